@@ -4,19 +4,23 @@ It is free of I/O and of the clock, and serves live runs and simulations alike.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from controllers.execution.durations import spell_duration
-from controllers.execution.program import TICK
+from controllers.execution.program import TICK, TIME
 from controllers.execution.safety import guard, reading
 from controllers.execution.safety.scaling import to_value
 from drivers.tags import Image
+from hil.command import Answer, Command
+from hil.consulting import consult_here
 from hil.errors import Failure, Mistake
 from hil.rig.assembly import Assembly, Group, Watch
 from hil.rig.station import InputTag
 from hil.rig.vouching import UNVOUCHED, why_unvouched
+from hil.tiers import Tiers
 
 State = Literal["monitoring", "armed", "tripped"]
 MONITORING: State = "monitoring"
@@ -49,7 +53,8 @@ def overall(states: list[State]) -> State:
 
 
 class Panel:
-    def __init__(self, assembly: Assembly, image: Image) -> None:
+    def __init__(self, assembly: Assembly, image: Image, steering_only: bool = False) -> None:
+        """With `steering_only`, desks that only put words to things are left out."""
         self.assembly, self.rig, self.image = assembly, assembly.rig, image
         self.groups = assembly.groups
         self._slots, self._units = image.values, assembly.rig.units
@@ -59,6 +64,43 @@ class Panel:
         self.write_faults: dict[tuple[str, str], str] = {}
         """Why the last write of a group to a device was not confirmed."""
         image.faults.update({placed["raw"]: NOT_READ for placed in self.rig.readings.values()})
+        self.commanded: dict[str, float] = {}
+        """The setpoints that an operator has changed, with their last values."""
+        self.who = ""
+        """Whose command is being obeyed. Empty between commands."""
+        self.event: Callable[[str, str], None] = lambda kind, text: None
+        self.request: Callable[[str], None] = lambda command: None
+        """Has the rig "arm", "disarm" or "reset", which takes time and may be refused."""
+        self.consult: Callable[[str, Any], Future[Any]] = consult_here
+        """Has a slow job done. Live, that is in another process, and ends in Failure if it throws or hangs."""
+        self.tiers = Tiers(self)
+        self.tiers.open(steering_only)
+
+    @property
+    def time(self) -> float:
+        """Of the last scan, in seconds."""
+        return self._slots[TIME]
+
+    def get(self, slot: int) -> float:
+        return self._slots[slot]
+
+    def put(self, slot: int, value: float) -> None:
+        """The way for a desk or a command to change the arena. The next scan sees it."""
+        self._slots[slot] = value
+
+    def obey(self, command: Command, who: str = "") -> Answer | Future[Answer]:
+        """Raises Mistake or Failure with the reasons. A fault of a tier's own is a Failure too."""
+        if mistakes := list(command.mistakes(self.rig)):
+            raise Mistake(*mistakes)
+        self.who = who
+        try:
+            return command.obey(self)
+        except (Mistake, Failure):
+            raise
+        except Exception as error:
+            raise Failure(f"{command.verb} has failed: {error!r}") from error
+        finally:
+            self.who = ""
 
     def state(self, group: Group) -> State:
         slots = self._slots
@@ -128,7 +170,8 @@ class Panel:
         users = self.assembly.users.get(name) or self.groups
         if keys.track and not any(self._slots[group.armed] for group in users.values()):
             raise Failure(f"{name} follows {keys.track} until the rig is armed. Arm it first.")
-        before, self._slots[placed["value"]] = self._slots[placed["value"]], value
+        before, self.commanded[name] = self._slots[placed["value"]], value
+        self.put(placed["value"], value)
         return before
 
     def fault(self, name: str) -> str | None:
@@ -159,6 +202,8 @@ class Panel:
 
     def alarms(self) -> Iterator[tuple[str, str | None, str]]:
         """A lasting key, the device if any, and a text, for each tag that is bad and each guard with a finding."""
+        for name, text in self.tiers.failures.items():
+            yield f"tier {name}", None, text
         for name, tag in self.rig.inputs.items():
             if (fault := self.fault(name)) and fault != NOT_READ:
                 yield name, tag.station.name, f"{name} is bad: {fault}"

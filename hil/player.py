@@ -2,8 +2,13 @@
 
 from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+from typing import Any
 
-from hil.errors import Failure
+from hil.command import Command
+from hil.commands.setpoint import Set
+from hil.errors import Stop
 from hil.rig.scenario import Scenario
 from hil.rig.step import Step
 from hil.verdict import Verdict
@@ -15,12 +20,12 @@ class Player:
         self,
         scenario: Scenario | None,
         world: World | None,
-        set_value: Callable[[str, float], object],
+        obey: Callable[[Command], object],
         command: Callable[[str], None],
     ) -> None:
-        """`set_value` and `command` are the operator's hands."""
+        """`obey` and `command` are the operator's hands."""
         self._due = deque(scenario.steps if scenario else ())
-        self._world, self._set, self._command = world, set_value, command
+        self._world, self._obey, self._command = world, obey, command
         self.refusals: list[Verdict] = []
         """What the operator asked for in vain."""
 
@@ -32,19 +37,32 @@ class Player:
         """Take the steps that are due, with any whose own scan was missed."""
         while self._due and self._due[0][0] <= scan:
             step = self._due.popleft()[1]
-            try:
-                self.take(step, scan)
-            except Failure as failure:
-                self.refuse("set", failure, step.at)
+            if self._world:
+                self._world.take(step, scan)
+            for order in _orders(step):
+                try:
+                    if isinstance(answer := self._obey(order), Future):
+                        answer.add_done_callback(partial(self._answered, order.verb, step.at))
+                except Stop as failure:
+                    self.refuse(order.verb, failure, step.at)
             if step.command:
                 self._command(step.command)
 
     def take(self, step: Step, scan: int) -> None:
-        """All of a step but its command, which takes time. Raises Failure if a setpoint is refused."""
+        """All of a step but its command, which takes time. Raises Failure if something is refused."""
         if self._world:
             self._world.take(step, scan)
-        for name, value in step.set.items():
-            self._set(name, value)
+        for order in _orders(step):
+            self._obey(order)
 
-    def refuse(self, what: str, failure: Failure, time: float) -> None:
+    def refuse(self, what: str, failure: Stop, time: float) -> None:
         self.refusals += [Verdict(what, False, message, time) for message in failure.messages]
+
+    def _answered(self, verb: str, time: float, answer: Future[Any]) -> None:
+        if isinstance(failure := answer.exception(), Stop):
+            self.refuse(verb, failure, time)
+
+
+def _orders(step: Step) -> list[Command]:
+    """Setpoints come last, since a mode or a program may have to let go of them first."""
+    return [*step.orders, *(Set.model_construct(name=name, value=value) for name, value in step.set.items())]

@@ -15,8 +15,9 @@ from controllers.execution.expressions.syntax import Expression
 from drivers.protocols import SCHEMES, device_model
 from hil.rig import sections
 from hil.rig.habits import OrderSection
+from hil.rig.part import part_kinds
 from hil.rig.scenario import Expect, ScenarioSection
-from hil.rig.step import Step
+from hil.rig.step import Step, verbs
 from plant_emulators.plant import PLANTS, Plant
 
 _WORDS = {float: "number", int: "whole number", str: "text", bool: "true or false", Any: "value"}
@@ -34,7 +35,7 @@ class Reference:
     def lines(self) -> Iterator[str]:
         yield "# Reference\n\nEvery key of a rig file and of a scenario. `make docs` writes this page from the code."
         yield "\n## The rig file"
-        for section in _RIG_FILE:
+        for section in (*_RIG_FILE, *(model for kind in part_kinds() for model in kind.sections.values())):
             yield from self._model(_prose(section.__doc__), section)
         yield "\n## Protocols"
         for scheme in SCHEMES:
@@ -50,6 +51,8 @@ class Reference:
         yield "\n## The scenario file"
         for model in (ScenarioSection, Step, Expect):
             yield from self._model(_prose(model.__doc__), model)
+        for verb, command in verbs().items():
+            yield from self._model(f"`{verb}` in a step", command, _prose(command.__doc__))
 
     def _kind(self, title: str, model: type[Block]) -> Iterator[str]:
         about = _prose(model.__doc__)
@@ -66,7 +69,7 @@ class Reference:
         yield f"\n### {title}\n" + (f"\n{about}\n" if about else "")
         yield "| key | is | default | meaning |\n|---|---|---|---|"
         for name, field in model.model_fields.items():
-            if not (name == "every" and issubclass(model, Block)):
+            if not (field.exclude or (name == "every" and issubclass(model, Block))):
                 key = field.alias or name
                 kind = self._words(Annotated[field.annotation, *field.metadata, None], key)
                 yield f"| `{key}` | {kind} | {_default(field, kind)} | {_prose(field.description)} |"

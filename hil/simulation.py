@@ -38,11 +38,16 @@ class Simulation:
         self.panel.image.faults.clear()
         self._arm_by: int | None = scans_until(ARMING_WAIT, rig.period)
         self._scan = 0
-        self._player = Player(scenario, World(rig, self.emulation, self.engine.slots), self.panel.set, self._command)
+        self._player = Player(scenario, World(rig, self.emulation, self.engine.slots), self.panel.obey, self._command)
+        self.events: list[tuple[float, str, str]] = []
+        """The time, kind and text of what the operator and the upper tiers did."""
+        self.panel.event = lambda kind, text: self.events.append((self.panel.time, kind, text))
+        self.panel.request = self._command
 
     def run(self) -> Iterator[Rows]:
         """The rows of the whole scenario, some at a time. Each array is used again for the next."""
-        sequence = self.engine.sequence(*STAGES, alerts=[g.tripped for g in self.assembly.groups.values()])
+        alerts = [*(group.tripped for group in self.assembly.groups.values()), *self.panel.tiers.flags()]
+        sequence = self.engine.sequence(*STAGES, alerts=alerts)
         self.engine.sequence(MOVE).run(ticks=0)
         columns = len(self.rig.program.columns)
         rows = np.empty((max(_CELLS_AT_A_TIME // columns, 1), columns))
@@ -52,11 +57,13 @@ class Simulation:
             count = sequence.run(1 if self._arm_by is not None else min(stop - self._scan, len(rows)), rows=rows)
             self._scan += count
             self.panel.new_trips()
+            self.panel.tiers.notice()
             self._try_arming(self._scan)
             yield rows[:count]
 
     def verdicts(self) -> list[Verdict]:
-        return self._player.refusals + judge(self.scenario, self.engine.slots, self.panel.history)
+        failed = [Verdict(name, False, text) for name, text in self.panel.tiers.failures.items()]
+        return self._player.refusals + failed + judge(self.scenario, self.engine.slots, self.panel.history)
 
     def _join(self) -> None:
         program = self.rig.program

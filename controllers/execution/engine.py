@@ -27,7 +27,7 @@ class Engine:
     def sequence(self, *stages: str, alerts: Collection[int] = ()) -> "Sequence":
         """Some stages, in order, ready to run. Compiles what the cache does not hold.
 
-        A run stops early after a scan that raises one of the `alerts`, which are slots of the first lane.
+        A run stops early after a scan that changes one of the `alerts`, which are slots of the first lane.
         """
         calls: list[Call | None] = []
         for stage in stages:

@@ -27,7 +27,7 @@ def open_door(folder: Path, listen: Endpoint | None, status: Status, supervisor:
         token, closing = _token(folder), threading.Event()
 
         async def command(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
-            work = asyncio.run_coroutine_threadsafe(supervisor.command(name, arguments), supervisor.loop)
+            work = asyncio.run_coroutine_threadsafe(supervisor.command(name, arguments, "owner"), supervisor.loop)
             return await asyncio.wrap_future(work)
 
         def serve() -> None:

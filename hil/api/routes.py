@@ -13,6 +13,7 @@ from fastapi.responses import JSONResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel
 
+from hil.command import Command, commands
 from hil.errors import Mistake, Stop
 
 Answer = dict[str, Any]
@@ -21,11 +22,6 @@ LARGEST_REQUEST = 65_536
 
 class Target(BaseModel, extra="forbid"):
     group: str | None = None
-
-
-class Setting(BaseModel, extra="forbid", strict=True):
-    name: str
-    value: float
 
 
 def application(
@@ -78,10 +74,15 @@ def application(
         """Clear a trip, which leads to monitoring."""
         return await command("reset", target.model_dump()) | status()
 
-    @changes.post("/set")
-    async def set_value(setting: Setting) -> Answer:
-        """Change a setpoint."""
-        return {"name": setting.name} | await command("set", setting.model_dump())
+    def offer(kind: type[Command]) -> None:
+        async def obey(_: kind, request: Request) -> Answer:  # type: ignore[valid-type]
+            return await command(kind.verb, await request.json())
+
+        kind.model_rebuild()
+        changes.post(f"/{kind.verb}", name=kind.verb, description=kind.__doc__)(obey)
+
+    for kind in commands().values():
+        offer(kind)
 
     app.include_router(changes)
     return app

@@ -158,6 +158,9 @@ def sim(
         "scans": scenario.last_scan + 1,
         "passed": all(verdict.passed for verdict in verdicts),
         "expectations": [asdict(verdict) for verdict in verdicts],
+        "events": [dict(zip(("time", "kind", "text"), event, strict=True)) for event in simulation.events],
+        "tiers": panel.tiers.status(),
     }
+    diary = [f"{time:9.3f} s  {kind:<7} {text}" for time, kind, text in simulation.events if kind != "set"]
     ending = f"{scenario.name} ended {result['state']} after {result['scans']} scans."
-    answer(as_json, result, [*map(str, verdicts), ending], failed=not result["passed"])
+    answer(as_json, result, [*diary, *map(str, verdicts), ending], failed=not result["passed"])

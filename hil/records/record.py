@@ -2,7 +2,8 @@
 
 Format 1, which is the file's `user_version`:
 - `facts(key, value)`: JSON values, such as the rig's files, the column names and the result.
-- `events(time, wall, kind, text)`: `time` counts from the first scan, and `wall` is Unix time.
+- `events(time, wall, kind, text, who)`: `time` counts from the first scan, `wall` is Unix time, and `who` is the name
+  of the token whose command it was.
 - `samples(first, last, count, data)`: blocks of scans. `data` is zlib over little-endian float64,
   column after column, with NaN for a bad value. `first` and `last` are times.
 """
@@ -32,7 +33,9 @@ _SCHEMA = f"""
     BEGIN;
     PRAGMA user_version = {FORMAT};
     CREATE TABLE facts (key TEXT PRIMARY KEY, value TEXT NOT NULL);
-    CREATE TABLE events (time REAL NOT NULL, wall REAL NOT NULL, kind TEXT NOT NULL, text TEXT NOT NULL);
+    CREATE TABLE events (
+        time REAL NOT NULL, wall REAL NOT NULL, kind TEXT NOT NULL, text TEXT NOT NULL, who TEXT NOT NULL
+    );
     CREATE TABLE samples (first REAL NOT NULL, last REAL NOT NULL, count INTEGER NOT NULL, data BLOB NOT NULL);
     CREATE INDEX samples_by_time ON samples (first, last, count);
 """
@@ -43,6 +46,7 @@ class Event(NamedTuple):
     wall: float
     kind: str
     text: str
+    who: str = ""
 
 
 def new_run_id() -> str:
@@ -85,7 +89,7 @@ class RecordWriter:
         """All of it or none."""
         with self._database as database:
             database.executemany("REPLACE INTO facts VALUES (?, ?)", [(k, json.dumps(v)) for k, v in facts.items()])
-            database.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", events)
+            database.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?)", events)
             if rows is not None and len(rows):
                 data = zlib.compress(rows.astype("<f8", copy=False).tobytes("F"), 1)
                 database.execute("INSERT INTO samples VALUES (?, ?, ?, ?)", (rows[0, 0], rows[-1, 0], len(rows), data))

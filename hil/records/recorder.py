@@ -69,10 +69,10 @@ class Recorder:
         """Time zero is now."""
         self._facts.append(("started", _now()))
 
-    def event(self, kind: str, text: str, at: float | None = None) -> None:
+    def event(self, kind: str, text: str, at: float | None = None, who: str = "") -> None:
         if at is None:
             at = 0.0 if (row := self._ring.newest()) is None else float(row[0])
-        self._events.append(event := Event(at, time.time(), kind, text))
+        self._events.append(event := Event(at, time.time(), kind, text, who))
         self._show(event)
 
     def _run(self) -> None:

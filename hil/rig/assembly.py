@@ -66,6 +66,8 @@ class Assembly:
                 self.users[self._circuit.owners.get(name, name)][group.name] = group
         self._plain = self._circuit.lowering()
         self._read()
+        for part in rig.parts.values():
+            part.before_blocks(self)
         self._circuit.compute_blocks()
         sources = {
             name: self._lowering(self.groups[tag.keys.group]).lower(tag.keys.source)
@@ -79,6 +81,8 @@ class Assembly:
                 any_group = self._plain.fold(Op.OR, [Term(getattr(g, state)) for g in self.groups.values()])
                 self._program.operate(SCAN, Op.COPY, any_group.slot, into=signals[state])
         self._limit(sources, presents)
+        for part in rig.parts.values():
+            part.after_outputs(self)
         self._circuit.finish()
 
     def harness(self, station: Station) -> Harness:

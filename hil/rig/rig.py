@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import get_args
+from typing import TypeVar, cast, get_args
 
 from pydantic import BaseModel
 
@@ -18,6 +18,7 @@ from controllers.execution.program import Placed, Program, Role
 from controllers.execution.safety import reading, setpoint
 from hil.errors import Mistake
 from hil.rig.equipment import Equipment
+from hil.rig.part import Part, part_kinds
 from hil.rig.review import Review
 from hil.rig.sections import (
     MAIN_GROUP,
@@ -35,6 +36,7 @@ SCAN = "scan"
 SIGNAL_SECTIONS = ("inputs", "setpoints", "blocks", "outputs")
 SECTIONS = ("rig", "devices", *SIGNAL_SECTIONS, "interlocks", "emulator")
 RESERVED = ("armed", "tripped", "time", "plant", *CONSTANTS)
+SomePart = TypeVar("SomePart", bound=Part)
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Rig:
         if "duration" in source.tables and not isinstance(source.tables.get("rig"), dict):
             raise Mistake(f"{source.path.name} is a scenario, not a rig file. hil sim and hil test play it.")
         review = self._review = Review(source)
-        review.unknown_keys((), source.tables, (*SECTIONS, "extends"))
+        review.unknown_keys((), source.tables, (*SECTIONS, *(s for k in part_kinds() for s in k.sections), "extends"))
         self.equipment = Equipment(review)
         self.name, self.period = self.equipment.name, self.equipment.period
         self.inputs, self.outputs = self.equipment.inputs, self.equipment.outputs
@@ -73,6 +75,11 @@ class Rig:
         self._place_outputs()
         self._read_interlocks()
         self._read_plants()
+        self.parts: dict[type[Part], Part] = {}
+        for kind in part_kinds():
+            self.parts[kind] = kind(self, review)
+        for part in self.parts.values():
+            part.check()
         self._check_wiring()
         check_vouchers(self.inputs, self._declared, review)
         review.conclude()
@@ -80,6 +87,25 @@ class Rig:
     @classmethod
     def load(cls, path: Path, overrides: Sequence[str] = ()) -> "Rig":
         return cls(Source(path, overrides))
+
+    def part(self, kind: type[SomePart]) -> SomePart:
+        return cast(SomePart, self.parts[kind])
+
+    def add_block(self, name: str, where: Where, block: Block) -> Placed | None:
+        """Give a block its place in the scan and its signals. None, with a note, if it does not suit the period."""
+        try:
+            placed = self.circuit.add(name, block)
+        except ValueError as error:
+            if self.equipment.header:
+                self._review.note(where, None, str(error))
+            return None
+        for key, _, expression in placed.inputs:
+            self.uses(where, key, expression)
+        return placed
+
+    def uses(self, where: Where, key: str, expression: Expression) -> None:
+        """Have an expression's names checked, once all signals are known."""
+        self._expressions.append((where, key, expression))
 
     @property
     def units(self) -> dict[str, str]:
@@ -94,7 +120,7 @@ class Rig:
             "its outputs stay where they are, and nothing here can make them safe"
             for name, station in self.equipment.stations.items()
             if station.outputs and str(station.keys.heartbeat).lower() == NONE
-        ] + [*self.equipment.cautions, *own]
+        ] + [*self.equipment.cautions, *own, *(text for part in self.parts.values() for text in part.cautions())]
 
     def refusal(self, name: str, value: float) -> str | None:
         """Why a setpoint cannot take a value, if it cannot."""
@@ -108,7 +134,7 @@ class Rig:
     def _check_names(self) -> dict[str, str]:
         sections: dict[str, str] = {}
         spellings: dict[str, str] = {}
-        for section in SIGNAL_SECTIONS:
+        for section in (*SIGNAL_SECTIONS, *(section for kind in part_kinds() for section in kind.named)):
             for name, where, _ in self._review.entries(section):
                 if not name.isidentifier():
                     self._review.note(where, None, "a name has only letters, digits and _, and no digit first.")
@@ -158,13 +184,7 @@ class Rig:
             if isinstance(block, pid.Settings) and not block.limits and name in fed and name not in indirect:
                 lows, highs = zip(*fed[name], strict=True)
                 block = block.model_copy(update={"limits": (min(lows), max(highs))})
-            try:
-                placed = self.circuit.add(name, block)
-            except ValueError as error:
-                if self.equipment.header:
-                    self._review.note(where, None, str(error))
-            else:
-                self._expressions += [(where, key, expression) for key, _, expression in placed.inputs]
+            self.add_block(name, where, block)
 
     def _place_outputs(self) -> None:
         for name, where, table in self._review.entries("outputs"):

@@ -4,9 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from pydantic import Field
+
 from controllers.execution.block import Duration, Section
 from controllers.execution.expressions.syntax import nearest
 from drivers.protocols import scheme_of
+from hil.command import Command, commands
 from hil.rig.emulation import Emulation
 from hil.rig.review import Review
 from hil.rig.rig import Rig
@@ -37,6 +40,13 @@ class Step(Section):
     """A device or a tag whose faults end."""
     command: Literal["arm", "disarm", "reset"] | None = None
     """What an operator does to the whole rig."""
+    orders: list[Command] = Field([], exclude=True)
+    """From the keys that are verbs of commands."""
+
+
+def verbs() -> dict[str, type[Command]]:
+    """The commands that are keys of a step, each with one table or a list of them."""
+    return {verb: kind for verb, kind in commands().items() if kind.role != "viewer" and verb != "set"}
 
 
 @dataclass(frozen=True)
@@ -62,7 +72,14 @@ def read_step(review: Review, where: Where, table: object) -> Step | None:
         review.note(where, "fault", 'write a table, such as { kind = "disconnect", for = "10 s" }.')
         tables = []
     faults = [review.read(Fault, (*where, "fault"), fault) for fault in tables]
-    return review.read(Step, where, table | {"fault": [fault for fault in faults if fault]})
+    orders = [
+        review.read(kind, (*where, verb), keys)
+        for verb, given in table.items()
+        if (kind := verbs().get(verb))
+        for keys in (given if isinstance(given, list) else [given])
+    ]
+    review.unknown_keys(where, table, [*(key for key in Step.model_fields if key != "orders"), *verbs()])
+    return review.read_own(Step, where, table | {"fault": [*filter(None, faults)], "orders": [*filter(None, orders)]})
 
 
 def checked_step(review: Review, where: Where, step: Step, venue: Venue) -> Step:
@@ -83,6 +100,8 @@ def _mistakes(step: Step, venue: Venue) -> Iterator[tuple[str, str]]:
     for name, value in step.set.items():
         if reason := rig.refusal(name, value):
             yield "set", reason
+    for order in step.orders:
+        yield from ((order.verb, text) for text in order.mistakes(rig))
     if emulation is None:
         for key in ("plant", "fault", "repair"):
             if getattr(step, key):

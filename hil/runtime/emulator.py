@@ -13,6 +13,8 @@ from controllers.execution.compiler import kernels
 from controllers.execution.engine import Engine
 from controllers.execution.expressions.operations import Op
 from drivers.endpoint import Endpoint
+from hil.command import Command
+from hil.commands.setpoint import Set
 from hil.errors import Failure
 from hil.player import Player
 from hil.rig.emulation import Emulation
@@ -45,7 +47,7 @@ class Emulator:
         self._judge = self.engine.sequence(OBSERVE, JUDGE)
         self._virtual = VirtualRig(rig, self.emulation, self.engine)
         # Commands are for a controller, which is somebody else's here.
-        self.player = Player(scenario, self._virtual.world, self._set, lambda _: None)
+        self.player = Player(scenario, self._virtual.world, self._obey, lambda _: None)
         self.scan = -1
         self._ticker: Ticker | None = None
 
@@ -102,8 +104,9 @@ class Emulator:
         if self._scenario and self.scan >= self._scenario.last_scan:
             self._end()
 
-    def _set(self, name: str, value: float) -> None:
-        self.engine.slots[self._rig.program.signals[name]] = value
+    def _obey(self, command: Command) -> None:
+        if isinstance(command, Set):
+            self.engine.slots[self._rig.program.signals[command.name]] = command.value
 
     def _observe_tags(self) -> None:
         """Give each tag the value that the PLC holds, for the expectations to read."""

@@ -4,6 +4,8 @@ import asyncio
 import gc
 import math
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from concurrent.futures import Future
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from controllers.execution.durations import spell_duration
 from controllers.execution.engine import Engine, Sequence
 from controllers.execution.program import TIME
 from drivers.tags import Image
+from hil.command import Answer, commands
 from hil.errors import Failure, Stop
 from hil.panel import Panel
 from hil.rig.assembly import Assembly
@@ -23,9 +26,12 @@ from hil.runtime.ring import SCAN_PULSE, SUPERVISOR_PULSE, Pulse, Ring
 from hil.runtime.scanner import Scanner
 from hil.runtime.states import States
 from hil.runtime.ticker import Ticker
+from hil.runtime.upstairs import Upstairs
 
 YOUNG_GARBAGE = 1000
 ALARMS_EVERY = 0.25
+_WHO = ContextVar("who", default="")
+"""Whose command a task is obeying."""
 
 
 class Live(Listener):
@@ -44,6 +50,8 @@ class Live(Listener):
         self.rig, self._pipe, self._durable, self._slots = assembly.rig, pipe, durable, engine.slots
         self._loop = asyncio.get_running_loop()
         self.panel = Panel(assembly, Image(engine.slots))
+        self.panel.event = self.event
+        self.upstairs, self._failed_tiers = Upstairs(self.panel, pipe, durable), 0
         stations = self.rig.equipment.stations
         self.links = [Link(s, assembly.harness(s), self.panel.image, urls.get(n)) for n, s in stations.items()]
         self.scanner = Scanner(sequence, self.links, ring, ticker, self.rig.period)
@@ -81,12 +89,7 @@ class Live(Listener):
 
     def event(self, kind: str, text: str) -> None:
         time = round(max(self.scanner.tick, 0) * self.rig.period, 9)
-        self._pipe.send(event={"time": time, "kind": kind, "text": text})
-
-    def set(self, name: str, value: float) -> dict[str, float]:
-        before = self.panel.set(name, value)
-        self.event("set", f"{name}: {before:g} -> {value:g} {self.rig.setpoints[name][0].unit}".strip())
-        return {"before": before, "value": value}
+        self._pipe.send(event={"time": time, "kind": kind, "text": text, "who": self.panel.who or _WHO.get()})
 
     def receive(self, message: Message) -> None:
         if "saved" in message and self._saving and not self._saving.done():
@@ -94,7 +97,9 @@ class Live(Listener):
         elif "end" in message:
             self.end(message["end"])
         elif "command" in message:
-            self.spawn(self._obey(message["id"], message["command"], message["arguments"]))
+            self.spawn(self._obey(message["id"], message["command"], message["arguments"], message["who"]))
+        elif "consulted" in message:
+            self.upstairs.consulted(message)
 
     def breathe(self) -> None:
         """Call this about ten times a real second."""
@@ -135,15 +140,19 @@ class Live(Listener):
         self._alarms_due = 0.0
         self._publish()
 
-    async def _obey(self, number: int, command: str, arguments: Message) -> None:
+    async def _obey(self, number: int, command: str, arguments: Message, who: str) -> None:
+        _WHO.set(who)
         try:
             if self.ended.done():
                 raise Failure("the run is ending")
-            if command == "set":
-                self._pipe.send(reply=number, result=self.set(**arguments))
+            answer: Answer | Future[Answer] = {}
+            if kind := commands().get(command):
+                answer = self.panel.obey(kind.model_validate(arguments), who)
+                answer = await asyncio.wrap_future(answer) if isinstance(answer, Future) else answer
+                self.upstairs.publish(keep=kind.role != "viewer")
             else:
                 await self.states.obey(command, arguments["group"])
-                self._pipe.send(reply=number, result={})
+            self._pipe.send(reply=number, result=answer)
         except Stop as stop:
             self._pipe.send(reply=number, status=stop.status, errors=stop.messages)
 
@@ -190,6 +199,9 @@ class Live(Listener):
         flags, now = self._lane.take(self._flag_slots).tobytes(), self._slots[TIME]
         flagged, self._flags = flags != self._flags, flags
         self.states.after_scan(flagged)
+        self.upstairs.after_scan(now)
+        if len(self.panel.tiers.failures) != self._failed_tiers:
+            self._failed_tiers, self._alarms_due = len(self.panel.tiers.failures), 0.0
         if recorded == (self._unrecorded_from is not None):
             self._note_overflow(now)
         if flagged or now >= self._alarms_due:

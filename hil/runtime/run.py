@@ -8,7 +8,9 @@ from dataclasses import asdict
 
 from controllers.execution.durations import scans_until
 from controllers.execution.engine import RECORD, Engine
+from hil.command import Command
 from hil.errors import Failure
+from hil.keeping import Kept
 from hil.panel import MONITORING
 from hil.player import Player
 from hil.rig.assembly import Assembly
@@ -47,20 +49,32 @@ class Run:
         self._recorder_failed = False
 
     async def start(
-        self, ring: Ring, pipe: Pipe, urls: Mapping[str, str], tripped: Mapping[str, str], arm: bool
+        self,
+        ring: Ring,
+        pipe: Pipe,
+        urls: Mapping[str, str],
+        tripped: Mapping[str, str],
+        arm: bool,
+        kept: tuple[Kept, float] | None = None,
     ) -> Live:
-        """Get everything ready. `live.scanner.ticker.run()` then starts the scans."""
+        """Get everything ready. `live.scanner.ticker.run()` then starts the scans.
+
+        `kept` is what the last run left, and the seconds since. With None, this run leaves nothing either.
+        """
         self._loop, self._ring, virtual = asyncio.get_running_loop(), ring, self.virtual
         if virtual:
             urls = await virtual.open(self._loop.time).start(ANY_PORT)
         ticker = LockStepTicker if virtual else Ticker
         live = self.live = Live(self._assembly, self.engine, self._sequence, ring, pipe, urls, ticker, not virtual)
-        self.player = Player(self._scenario, virtual.world if virtual else None, live.set, self._command)
+        self.player = Player(self._scenario, virtual.world if virtual else None, self._play, self._command)
+        live.panel.request = self._command
         for link in live.links:
             live.spawn(link.run())
         await asyncio.sleep(0)
         live.after_scan = self._after_scan
         live.states.restore(tripped)
+        if kept:
+            live.upstairs.restore(*kept)
         if arm and not tripped:
             self._command("arm")
         if virtual:
@@ -78,6 +92,7 @@ class Run:
             reasons = "".join(f"; {text}" for text in live.states.waiting_for)
             self._refuse("arm", Failure(f"cannot arm: the run ended first{reasons}"))
         unconfirmed = await live.states.end()
+        live.upstairs.publish(keep=True)
         await live.close()
         if self.virtual:
             await self.virtual.cabinet.close()
@@ -96,6 +111,9 @@ class Run:
             return await self.live.states.obey(command, group)
         watchdog = max((s.watchdog for s in self.rig.equipment.stations.values() if s.outputs), default=0.0)
         return await self.live.states.arm(group, wait=ARMING_WAIT + watchdog)
+
+    def _play(self, command: Command) -> object:
+        return self.live.panel.obey(command, "the scenario" if self._scenario else "the test")
 
     def _command(self, command: str) -> None:
         async def work() -> None:

@@ -52,7 +52,7 @@ class ScanProcess:
         if not first.done() or "urls" not in first.result():
             return
         urls, orders = first.result()["urls"], self._orders
-        live = await self._run.start(self._ring, channel, urls, orders["tripped"], orders["arm"])
+        live = await self._run.start(self._ring, channel, urls, orders["tripped"], orders["arm"], orders["kept"])
         live.breathe()
         self._scan(live, channel)
         for message in early:

@@ -21,6 +21,7 @@ from hil.rig.scenario import Scenario
 from hil.rig.source import Source
 from hil.rig.step import Venue
 from hil.runtime import saved_state
+from hil.runtime.kept_file import KeptFile
 from hil.runtime.ring import Ring
 from hil.runtime.saved_state import Owed
 from hil.runtime.securing import rescue
@@ -134,7 +135,10 @@ def _supervise(
     status = Status(rig, new_run_id(), "lock-step" if lock_step else "emulated" if request.emulate else "live", ring)
     units = (emulation.units if emulation else {}) | rig.units
     recorder = Recorder(folder, rig, scenario, units, status, ring, display.show)
+    # A scenario starts from its files alone, so that it can be repeated.
+    kept = None if request.emulate or scenario else KeptFile(folder)
     orders = {
+        "kept": kept and [kept.kept, kept.outage],
         "rig": rig.source.packed(),
         "scenario": scenario and scenario.source.packed(),
         "arm": request.arm or scenario is not None,
@@ -143,7 +147,7 @@ def _supervise(
         "ring": ring.descriptor,
         "tripped": tripped,
     }
-    supervisor = Supervisor(rig, orders, status, ring, None if request.emulate else folder, recorder.event)
+    supervisor = Supervisor(rig, orders, status, ring, None if request.emulate else folder, recorder.event, kept)
     supervisor.on_scanning = recorder.started
     url = stack.enter_context(open_door(folder, request.listen, status, supervisor))
     stack.enter_context(recorder)

@@ -22,6 +22,8 @@ class Status:
             "claimed": [],
         }
         """The scan's last word."""
+        self.tiers: Message = {}
+        """Each desk's last word."""
         self.alarms: dict[str, str] = {}
         """The supervisor's own."""
         self.processes = {"supervisor": os.getpid()}
@@ -59,5 +61,6 @@ class Status:
             "signals": signals,
             "alarms": [*self.state["alarms"], *self.alarms.values()],
             "devices": self.state["devices"],
+            "tiers": self.tiers,
             "processes": self.processes,
         }

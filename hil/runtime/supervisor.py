@@ -9,6 +9,7 @@ import signal
 import subprocess
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,13 @@ from hil.errors import Failure, Mistake
 from hil.panel import TRIPPED
 from hil.rig.rig import Rig
 from hil.runtime import pipe, saved_state
+from hil.runtime.kept_file import KeptFile
 from hil.runtime.pipe import Message, Pipe
 from hil.runtime.ports import Keeper
 from hil.runtime.ring import SCAN_PULSE, SUPERVISOR_PULSE, Pulse, Ring
 from hil.runtime.securing import rescue
 from hil.runtime.status import Status
+from hil.runtime.worker import Worker
 
 
 class Supervisor:
@@ -31,12 +34,15 @@ class Supervisor:
         status: Status,
         ring: Ring,
         state_folder: Path | None,
-        event: Callable[[str, str, float | None], None],
+        event: Callable[..., None],
+        kept: KeptFile | None,
     ) -> None:
         """`state_folder` is None for an emulated run, which saves no state."""
         self._rig, self._orders, self._status, self._ring = rig, orders, status, ring
         self._folder, self._event = state_folder, event
-        self._saver = ThreadPoolExecutor(1)
+        self._saver, self._kept = ThreadPoolExecutor(1), kept
+        self._worker = Worker(status.processes)
+        self._jobs: set[asyncio.Task[None]] = set()
         self._saved: dict[str, str | None] | None = None
         self._children: list[tuple[subprocess.Popen[bytes], Pipe]] = []
         self._replies: dict[int, asyncio.Future[Message]] = {}
@@ -78,6 +84,9 @@ class Supervisor:
             # A disk that was full when the state last changed may have room by now.
             self._save(answer=False)
         finally:
+            for job in self._jobs:
+                job.cancel()
+            self._worker.close()
             for child, channel in self._children:
                 child.kill()
                 child.wait()
@@ -87,13 +96,13 @@ class Supervisor:
             raise Mistake(self._mistake)
         return summary
 
-    async def command(self, command: str, arguments: Message) -> Message:
+    async def command(self, command: str, arguments: Message, who: str) -> Message:
         """Have the scan obey an operator. Raises Mistake or Failure with its reasons."""
         if not self._scanning:
             raise Failure("the rig is not scanning: it is still starting, or has ended")
         number = next(self._numbers)
         self._replies[number] = self.loop.create_future()
-        self._pipe.send(id=number, command=command, arguments=arguments)
+        self._pipe.send(id=number, command=command, arguments=arguments, who=who)
         reply = await asyncio.shield(self._replies[number])
         if "errors" in reply:
             raise (Mistake if reply["status"] == Mistake.status else Failure)(*reply["errors"])
@@ -144,10 +153,17 @@ class Supervisor:
     def _receive(self, message: dict[str, Any]) -> None:
         match message:
             case {"event": event}:
-                self._event(event["kind"], event["text"], event["time"])
+                self._event(event["kind"], event["text"], event["time"], event["who"])
             case {"state": state, "save": answer}:
                 self._status.state = state
                 self._save(answer)
+            case {"tiers": tiers}:
+                self._status.tiers = tiers
+            case {"kept": kept} if self._kept:
+                self._write("kept", "setpoints and learned values", partial(self._kept.save, kept))
+            case {"consult": number, "job": job}:
+                self._jobs.add(task := self.loop.create_task(self._consult(number, job)))
+                task.add_done_callback(self._jobs.discard)
             case {"reply": number}:
                 self._replies.pop(number).set_result(message)
             case {"compiled": name}:
@@ -170,25 +186,38 @@ class Supervisor:
             case {"summary": summary}:
                 self._summary = summary
 
+    async def _consult(self, number: int, job: Message) -> None:
+        self._pipe.send(consulted=number, **await self._worker.do(job))
+
     def _save(self, answer: bool) -> None:
         owed = dict(self._status.state["owed"])
 
-        def save() -> str | None:
+        def save() -> None:
             if self._folder and owed != (self._orders["tripped"] if self._saved is None else self._saved):
-                try:
-                    saved_state.save(self._folder, owed, self._orders["rig"])
-                except OSError as error:
-                    return f"{error.filename or self._folder}: {error.strerror}"
+                saved_state.save(self._folder, owed, self._orders["rig"])
                 self._saved = owed
+
+        job = self._write("state", "the state", save)
+        if answer:
+            job.add_done_callback(lambda _: self._pipe.send(saved=job.result()))
+
+    def _write(self, key: str, what: str, save: Callable[[], None]) -> "asyncio.Future[str | None]":
+        """On the disk's thread. The result is why it failed, which is also an alarm."""
+
+        def attempt() -> str | None:
+            try:
+                save()
+            except OSError as error:
+                return f"{error.filename or self._folder}: {error.strerror}"
             return None
 
-        def saved(job: "asyncio.Future[str | None]") -> None:
-            if answer:
-                self._pipe.send(saved=job.result())
-            if job.result() and "state" not in self._status.alarms:
-                self._status.alarms["state"] = f"the state cannot be saved: {job.result()}"
-                self._event("alarm", self._status.alarms["state"], None)
+        def done(job: "asyncio.Future[str | None]") -> None:
+            if job.result() and key not in self._status.alarms:
+                self._status.alarms[key] = f"{what} cannot be saved: {job.result()}"
+                self._event("alarm", self._status.alarms[key], None)
             elif not job.result():
-                self._status.alarms.pop("state", None)
+                self._status.alarms.pop(key, None)
 
-        self.loop.run_in_executor(self._saver, save).add_done_callback(saved)
+        job = self.loop.run_in_executor(self._saver, attempt)
+        job.add_done_callback(done)
+        return job

@@ -97,8 +97,9 @@ class Stand:
 
     def _receive(self, message: dict[str, Any]) -> None:
         if event := message.get("event"):
-            self._recorder.event(event["kind"], event["text"], event["time"])
+            self._recorder.event(event["kind"], event["text"], event["time"], event["who"])
         self.status.state = message.get("state", self.status.state)
+        self.status.tiers = message.get("tiers", self.status.tiers)
 
     def _crashed(self, _: object, context: dict[str, Any]) -> None:
         """A fault of our own must not pass for a result."""

@@ -153,9 +153,9 @@ def _operate(op: int, arena: Any, width: int, end: int, slots: Any, dt: float) -
 
 def run_scans(calls: Any, operands: Any, arena: Any, period: float, ticks: int, scans: int, rows: Any, row: int) -> int:
     """Returns the number of scans run. `operands` starts with a count and the slots of the alerts."""
-    alerts = 0.0
+    alerts = np.empty(operands[0])
     for i in range(operands[0]):
-        alerts += arena[0, operands[1 + i]]
+        alerts[i] = arena[0, operands[1 + i]]
     for scan in range(scans):
         before = int(arena[0, TICK])
         tick = before + ticks
@@ -173,11 +173,10 @@ def run_scans(calls: Any, operands: Any, arena: Any, period: float, ticks: int, 
                 call_kernel(address, arena, operands, at, max(ticks, 1) * period)
             elif tick // every != before // every:
                 call_kernel(address, arena, operands, at, (tick // every - before // every) * every * period)
-        raised = 0.0
         for i in range(operands[0]):
-            raised += arena[0, operands[1 + i]]
-        if raised > alerts:
-            return scan + 1
+            now = arena[0, operands[1 + i]]
+            if now != alerts[i] and not (math.isnan(now) and math.isnan(alerts[i])):
+                return scan + 1
     return scans
 
 

@@ -1,0 +1,1 @@
+"""What an operator can tell a rig, one `Command` for each verb."""

@@ -1,0 +1,44 @@
+"""The Python side of an upper tier. Each is a file in `hil.desks`.
+
+What a tier checks periodically is compiled into the scan. Its desk runs between two scans, only when a slot that it
+watches has changed, so it must be brief. It has no clock and no I/O, and is the same live, in simulation and in tuning.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+if TYPE_CHECKING:
+    from hil.panel import Panel
+    from hil.rig.rig import Rig
+
+
+class Desk:
+    name: ClassVar[str]
+    """Its key in the status, and in what is kept over a restart."""
+    steers: ClassVar[bool] = False
+    """Whether `notice` can change the scan. Tuning leaves out a desk that only puts words to things."""
+
+    @classmethod
+    def serves(cls, rig: "Rig") -> bool:
+        raise NotImplementedError
+
+    def __init__(self, panel: "Panel") -> None:
+        self.panel, self.rig = panel, panel.rig
+
+    def flags(self) -> Sequence[int]:
+        """The slots that it watches."""
+        return ()
+
+    def notice(self) -> None:
+        """After the first scan, and after each in which a flag has changed."""
+
+    def status(self) -> Any:
+        """JSON for people, asked for after a notice or a command. What changes with every scan belongs in a signal."""
+        return None
+
+    def kept(self) -> Any:
+        """JSON for the next start, and for the rig that a live change puts in this one's place."""
+        return None
+
+    def restore(self, kept: Any, outage: float | None) -> None:
+        """Before the first scan. The rig file may have changed. `outage` is seconds, or None for a live change."""

@@ -1,0 +1,1 @@
+"""The upper tiers' Python, one `Desk` in each file."""

@@ -1,0 +1,71 @@
+"""What outlives a run: the setpoints that operators gave, what blocks have learned, and the desks' own state."""
+
+import base64
+import hashlib
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from controllers.execution.program import Field, Placed, Role
+from hil.panel import Panel
+
+Kept = dict[str, dict[str, Any]]
+
+
+class Keeping:
+    def __init__(self, panel: Panel) -> None:
+        self._panel, self._rig, self._lane = panel, panel.rig, np.asarray(panel.image.values)
+        self._learners = {
+            name: (self._likeness(name, placed, fields), np.array([s for f in fields.values() for s in f.slots]))
+            for name, placed in self._rig.circuit.blocks.items()
+            if (fields := {key: f for key, f in placed.fields.items() if f.role == Role.LEARNED and f.slots})
+        }
+
+    def taken(self) -> Kept:
+        panel, tiers = self._panel, self._panel.tiers
+        learned = {name: (likeness, self._lane.take(slots)) for name, (likeness, slots) in self._learners.items()}
+        return {
+            "setpoints": {
+                name: {"declared": self._rig.setpoints[name][0].value, "value": value}
+                for name, value in panel.commanded.items()
+            },
+            "learned": {
+                name: {"likeness": likeness, "values": base64.b64encode(values.astype("<f8").tobytes()).decode()}
+                for name, (likeness, values) in learned.items()
+                if np.isfinite(values).all()
+            },
+            "desks": {
+                n: kept for n, desk in tiers.desks.items() if (kept := tiers.guarded(desk, desk.kept)) is not None
+            },
+        }
+
+    def restore(self, kept: Kept, outage: float | None) -> None:
+        """Before the first scan. What no longer fits the rig file starts as that says, with a note."""
+        panel, rig, note = self._panel, self._rig, partial(self._panel.event, "note")
+        for name, entry in kept["setpoints"].items():
+            if name not in rig.setpoints:
+                continue
+            keys, placed = rig.setpoints[name]
+            value = panel.commanded[name] = entry["value"]
+            if keys.value != entry["declared"] or rig.refusal(name, value):
+                panel.commanded[name] = keys.value
+                note(f"{name} starts at {keys.value:g}, and not at its last {value:g}, since its table has changed")
+            elif value != keys.value and outage is not None:
+                note(f"{name} starts at its last commanded value, {value:g} {keys.unit}".strip())
+            panel.put(placed["value"], panel.commanded[name])
+        for name, (likeness, slots) in self._learners.items():
+            if (entry := kept["learned"].get(name)) and entry["likeness"] == likeness:
+                self._lane[slots] = np.frombuffer(base64.b64decode(entry["values"]), "<f8")
+            elif entry:
+                note(f"{name} learns anew, since its inputs or its structure have changed")
+        for name, desk in panel.tiers.desks.items():
+            if name in kept["desks"]:
+                panel.tiers.guarded(desk, partial(desk.restore, kept["desks"][name], outage))
+
+    def _likeness(self, name: str, placed: Placed, fields: dict[str, Field]) -> str:
+        """Weights still hold after a change of a gain or a rate, but not of their inputs or their starting values."""
+        table, values = self._rig.source.tables.get("blocks", {}).get(name, {}), self._rig.program.values
+        start = {key: (field.shape, values[field.slots.start : field.slots.stop]) for key, field in fields.items()}
+        wiring = [(key, expression.text) for key, _, expression in placed.inputs]
+        return hashlib.sha256(repr((table.get("kind"), wiring, start)).encode()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""The rig file's sections for the upper tiers, one `Part` in each file."""

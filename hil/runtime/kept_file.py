@@ -1,0 +1,43 @@
+"""What a live rig keeps for its next start, on disk. `hil.keeping` says what that is."""
+
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+from hil.errors import Failure
+from hil.files import replacing
+
+FORMAT = 1
+FILE = "kept.json"
+_SECTIONS = ("setpoints", "learned", "desks")
+
+
+class KeptFile:
+    def __init__(self, folder: Path) -> None:
+        """Raises Failure if the file is there and cannot be read, since a run would then write over it."""
+        self._path = folder / FILE
+        self.kept: dict[str, dict[str, Any]] = {section: {} for section in _SECTIONS}
+        self.outage = 0.0
+        """Seconds since it was saved. Infinite if the clock has been set back, since then nobody knows."""
+        try:
+            saved = json.loads(self._path.read_bytes())
+            if saved["format"] > FORMAT:
+                raise ValueError(f"it has format {saved['format']}, and this hil reads up to {FORMAT}")
+            self.kept = {section: dict(saved[section]) for section in _SECTIONS}
+            self.outage = age if (age := time.time() - saved["wall"]) >= 0 else float("inf")
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        except (ValueError, LookupError, TypeError) as error:
+            raise Failure(
+                f"{self._path} cannot be read: {error}. It holds the last setpoints and what the rig has learned. "
+                "Restore it, or move it away to start from the rig file's values."
+            ) from None
+
+    def save(self, kept: dict[str, dict[str, Any]]) -> None:
+        """What this rig file has no place for stays, for one that has."""
+        merged = {section: self.kept[section] | kept[section] for section in _SECTIONS}
+        if merged != self.kept:
+            with replacing(self._path) as file:
+                json.dump({"format": FORMAT, "wall": time.time(), **merged}, file)
+            self.kept = merged

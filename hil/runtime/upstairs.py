@@ -1,0 +1,60 @@
+"""The upper tiers inside the scan process: their news and what they keep go up, and their slow jobs go out."""
+
+import itertools
+from concurrent.futures import Future
+from typing import Any
+
+from hil.command import commands
+from hil.errors import Failure
+from hil.keeping import Keeping, Kept
+from hil.panel import Panel
+from hil.runtime.pipe import Message, Pipe
+
+NEWS_EVERY = 0.1
+KEEP_EVERY = 2.0
+"""Seconds of the rig's time. A crash costs this much learning, and makes an outage look this much longer."""
+
+
+class Upstairs:
+    def __init__(self, panel: Panel, pipe: Pipe, in_real_time: bool) -> None:
+        self._panel, self._tiers, self._pipe = panel, panel.tiers, pipe
+        self._keeping, self._keeps = Keeping(panel), False
+        self._news_due = self._keep_due = 0.0
+        self._numbers = itertools.count()
+        self._awaited: dict[int, Future[Any]] = {}
+        if in_real_time:
+            panel.consult = self._consult
+        # Left to a command's first use, this would take the time of several fast scans.
+        for kind in commands().values():
+            kind.model_rebuild()
+
+    def restore(self, kept: Kept, outage: float) -> None:
+        """Take on what the last run kept, and keep things from now on."""
+        self._keeps = True
+        self._keeping.restore(kept, outage)
+
+    def after_scan(self, now: float) -> None:
+        self._tiers.notice()
+        if (self._tiers.changed and now >= self._news_due) or (self._keeps and now >= self._keep_due):
+            self.publish(keep=now >= self._keep_due or self._tiers.urgent)
+
+    def publish(self, keep: bool) -> None:
+        now = self._panel.time
+        if self._tiers.changed:
+            self._pipe.send(tiers=self._tiers.status())
+            self._news_due = now + NEWS_EVERY
+        if keep and self._keeps:
+            self._pipe.send(kept=self._keeping.taken())
+            self._keep_due, self._tiers.urgent = now + KEEP_EVERY, False
+
+    def consulted(self, message: Message) -> None:
+        answer = self._awaited.pop(message["consulted"])
+        if "errors" in message:
+            answer.set_exception(Failure(*message["errors"]))
+        else:
+            answer.set_result(message["answer"])
+
+    def _consult(self, job: str, question: Any) -> Future[Any]:
+        answer = self._awaited[number := next(self._numbers)] = Future()
+        self._pipe.send(consult=number, job={"job": job, "question": question})
+        return answer
