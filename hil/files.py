@@ -2,7 +2,8 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
@@ -13,17 +14,36 @@ READ_SUFFIXES = {".toml", ".py", ".fis", ".fll", ".fcl", ".csv", ".sqlite"}
 """Of the files that hil reads: rigs and scenarios, users' blocks, fuzzy systems, tables and records."""
 
 
-def read_text(path: Path, largest: int = LARGEST_TEXT) -> str:
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[TextIO]:
     try:
         with path.open(encoding="utf-8-sig") as file:
-            text = file.read(largest + 1)
+            yield file
     except OSError as error:
         raise Mistake(f"{path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise Mistake(f"{path.name} is not UTF-8 text. Save it with the encoding UTF-8.") from None
+
+
+def read_text(path: Path, largest: int = LARGEST_TEXT) -> str:
+    with _opened(path) as file:
+        text = file.read(largest + 1)
     if len(text) > largest:
         raise Mistake(f"{path.name} is larger than {largest // 1_000_000} MB.")
     return text
+
+
+def pieces(path: Path, first: int, size: int) -> Generator[str, None, None]:
+    """A long table in pieces of about these sizes. Each ends with a line, and outside quotes if they close soon."""
+    with _opened(path) as file:
+        while text := file.read(first) + file.readline(size):
+            if '"' in text and text.count('"') % 2:
+                for line in islice(iter(lambda: file.readline(size), ""), 100):
+                    text += line
+                    if line.count('"') % 2:
+                        break
+            yield text
+            first = size
 
 
 def apart(target: Path, suffix: str, *sources: Path) -> Path:

@@ -14,7 +14,20 @@ SAMPLE = 300
 MISSING = {"", "-", "nan", "na", "n/a", "#n/a", "null", "none"}
 EXPONENT = r"(?:[eE][-+]?\d+)?"
 NUMBER = re.compile(rf"[-+−]?(?:\d+(?:[.,'’ \xa0\u202f]\d+)*\.?|[.,]\d+){EXPONENT}|(?i:[-+]?(?:nan|inf))")
-_UNIT = re.compile(r"[\[(].*[\])]|[-%]|°\w?|[mµk]?[sVAWKgmN](?:/\w+²?)?|sec|min|h|deg\w*|rad(?:/s)?|m?bar|k?Pa|rpm|")
+STAMP = re.compile(
+    r"""\s*(?=\w)(?:[^\W\d]{2,9}\.?,?\ (?=\w+\.?[-/.\ ]+\w+\.?[-/.,\ ]+\d+(?![\d:])))?  # a weekday
+    (?P<date>(?P<a>\d{4}|\d\d?|[^\W\d]{3,9})(?:st|nd|rd|th)?(?P<mark>[-/]|\.\ ?|\.?\ (?=[^\W\d])|(?<=[^\W\d])\.?\ )
+        (?P<b>\d\d?|[^\W\d]{3,9})(?:st|nd|rd|th)?(?:(?P=mark)|[.,]?\ )(?P<c>\d{4}|\d\d?)(?![\d:]))?
+    (?:(?(date)(?:T|_|,?\s+))(?P<hour>\d{1,5}):(?P<minute>\d\d?)(?::(?P<second>\d\d?))?(?:[.,:](?P<fraction>\d{1,9}))?
+        (?:\s*(?P<half>[AaPp])\.?[Mm]\.?)?
+        \s*(?:Z|UTC|GMT)?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?\s*""",
+    re.VERBOSE,
+)
+"""A date, a clock time, or both."""
+_UNIT = re.compile(
+    r"[\[(].*[\])]|[-%]|°\w?|[mµk]?[sVAWKgmN](?:/\w+²?)?|sec|min|h|deg\w*|rad(?:/s)?|m?bar|k?Pa|rpm|"
+    r"(?i:seconds|minutes|hours|[hmsdy]+[-:/.][-:/. hmsdy]+)"
+)
 
 _Row = tuple[int, list[str]]
 
@@ -71,8 +84,8 @@ def _usual_width(rows: list[_Row]) -> int:
     return max(counts, key=lambda width: (counts[width], width), default=0)
 
 
-def find_header(sample: list[_Row], wanted: set[str]) -> tuple[list[str] | None, int]:
-    """The header if there is one, and the line on which the data start."""
+def find_header(sample: list[_Row], wanted: set[str]) -> tuple[list[str] | None, list[str], int]:
+    """The header if there is one, the row of units below it, and the line on which the data start."""
     width, late = _usual_width(sample), [row for _, row in sample[len(sample) // 2 :]]
     numeric = {i for row in late for i, cell in enumerate(row) if NUMBER.fullmatch(cell.strip())}
     rows = [_uncommented(row, width) for _, row in sample]
@@ -97,9 +110,10 @@ def find_header(sample: list[_Row], wanted: set[str]) -> tuple[list[str] | None,
         at -= at - 1 in above and _are_units(rows[at])
     else:
         data = (line for line, row in sample if any(values(row)) and not is_comment(row))
-        return None, next(data, sample[0][0])
+        return None, [], next(data, sample[0][0])
     after = at + 1 + (at + 1 < len(rows) and bool(numeric) and _are_units(rows[at + 1]))
-    return trimmed(rows[at]), sample[after][0] if after < len(sample) else sample[-1][0] + 1
+    units = rows[at + 1] if after > at + 1 else []
+    return trimmed(rows[at]), units, sample[after][0] if after < len(sample) else sample[-1][0] + 1
 
 
 def _is_value(cell: str) -> bool:

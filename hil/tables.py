@@ -1,10 +1,12 @@
 """Reads users' tables as loggers, spreadsheets and editors save them."""
 
+import copy
 import csv
 import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,22 +43,32 @@ class Table:
         hint = re.match(r'"?sep=(.)"?\n', text)
         text = text[hint.end() - 1 :] if hint else text
         wanted = {folded(name) for name in expect}
-        self._separator = hint[1] if hint else find_separator(text, name, wanted, decimal)
-        sample = first_rows(text, self._separator)
+        self.separator = hint[1] if hint else find_separator(text, name, wanted, decimal)
+        sample = first_rows(text, self.separator)
         if not sample:
             raise Mistake(f"{name} is empty.")
-        header, start = find_header(sample, wanted)
+        header, units, start = find_header(sample, wanted)
         self.header = [cell.strip() for cell in header] if header else None
         """The columns' names, or None if the file has none."""
+        self._units = [cell.strip(" []()") for cell in units]
         rows = [row for line, row in sample if line >= start]
         self.width = len(header) if header else max(len(trimmed(row)) for row in rows)
         self.lines: list[int] = []
         """The line of the file that each row is on."""
+        self.end = text.count("\n")
+        """The last whole line of the text."""
         self._cells: list[str] = []
         self._read(text, start)
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    def continued(self, text: str, line: int, decimal: str | None) -> Self:
+        """More rows of the same file, which start on this line."""
+        more = copy.copy(self)
+        more.lines, more._cells, more._decimal = [], [], decimal
+        more._read(text, 1, line - 1)
+        return more
 
     def find(self, name: str) -> int | None:
         """The column of a name, which may differ in case and signs, or be followed by a unit in brackets."""
@@ -76,6 +88,16 @@ class Table:
             return int(name) - 1
         hint = nearest(name, self.header) if self.header else f"It has no header. Write 1 to {self.width}."
         raise Mistake(f"{self.name} has no column {name!r}. {hint}")
+
+    def unit(self, column: int) -> str:
+        """From brackets after the column's name, or from a row of units below it."""
+        named = re.search(r"[\[(]([^\[\]()]*)[\])]$", self.header[column]) if self.header else None
+        return named[1].strip() if named else "".join(self._units[column : column + 1]).strip("-")
+
+    def decimal(self, column: int) -> str | None:
+        """The column's decimal sign, if it was stated or the column has one."""
+        text = "\0".join(self._cells[column :: self.width])
+        return self._decimal_of(column, text) if self._decimal or "," in text or "." in text else None
 
     def texts(self, column: int) -> list[str]:
         return [cell.strip() for cell in self._cells[column :: self.width]]
@@ -123,7 +145,7 @@ class Table:
             if re.search(rf"\d[{other}]\d{{3}}[{sign}]", text) or other not in text:
                 return sign
         else:
-            shown = [sign for sign in ".," if _shows(sign, others)] or [","] * (self._separator == ";")
+            shown = [sign for sign in ".," if _shows(sign, others)] or [","] * (self.separator == ";")
             if "." not in text and ("," not in text or shown == [","]):
                 return ","
             other = "," if "," in text else "."
@@ -135,9 +157,9 @@ class Table:
                 )
         return "."
 
-    def _read(self, text: str, start: int) -> None:
-        reader = row_reader(text, self._separator, strict=True, skip=start - 1)
-        cells, lines, width, before = self._cells, self.lines, self.width, start - 1
+    def _read(self, text: str, start: int, above: int = 0) -> None:
+        reader = row_reader(text, self.separator, strict=True, skip=start - 1)
+        cells, lines, width, before = self._cells, self.lines, self.width, above + start - 1
         try:
             for row in reader:
                 if len(row) != width or not row[0] or not row[-1] or row[0][0] in "# \t":
@@ -147,7 +169,7 @@ class Table:
                 cells += row
                 lines.append(before + reader.line_num)
         except csv.Error as error:
-            line = lines[-1] + 1 if lines else start
+            line = lines[-1] + 1 if lines else before + 1
             raise Mistake(f"{self.name}, line {line}: a quote is not closed, or misplaced ({error}).") from None
         if "\0" in text:
             raise Mistake(f"{self.name} is not text. Save it as CSV, with the encoding UTF-8.")
@@ -156,8 +178,8 @@ class Table:
         row = trimmed(row)
         if not row or is_comment(row):
             return []
-        if len(row) > self.width or (len(row) < self.width and self._separator == " "):
-            hint = "With decimal commas, separate the cells by semicolons." if self._separator == "," else ""
+        if len(row) > self.width or (len(row) < self.width and self.separator == " "):
+            hint = "With decimal commas, separate the cells by semicolons." if self.separator == "," else ""
             raise Mistake(f"{self.name}, line {line} has {len(row)} cells, not {self.width}. {hint}".strip())
         return row + [""] * (self.width - len(row))
 
