@@ -24,7 +24,7 @@ class Recipe(Section):
     goal: float | None = None
     """Stop at a cost as low as this."""
     stall: int | None = Field(None, ge=1)
-    """Stop after this many generations without progress. By default, 15 and one for each setting."""
+    """Stop after this many generations without progress. By default, 15 and two for each setting."""
     tolerance: float = Field(1e-4, ge=0)
     """The share by which a cost must fall to count as progress."""
     restarts: int = Field(0, ge=0)

@@ -13,7 +13,7 @@ from controllers.design.genetic.covariance import Cloud
 from controllers.design.genetic.recipe import Recipe
 from controllers.design.genetic.selection import Numbers
 
-_KEPT = ("cost", "evaluations", "history", "_marks", "_idle", "_restarts")
+_KEPT = ("cost", "evaluations", "history", "_mark", "_middles", "_idle", "_restarts")
 
 
 class Search:
@@ -45,12 +45,13 @@ class Search:
         self._start = None if start is None else np.clip(np.array(start, float, ndmin=1), self._low, self._high)
         self.population = self.recipe.population_for(genes)
         self.budget = self.recipe.budget or 1000 * (genes + 1)
-        self._stall = self.recipe.stall or 15 + genes
+        self._stall = self.recipe.stall or 15 + 2 * genes
         self.best = self._decoded(np.full(genes, 0.5)) if self._start is None else self._start
         self.cost, self.evaluations = math.inf, 0
         self.history: list[float] = []
         """The least cost so far, after each generation."""
-        self._marks, self._idle, self._restarts = [math.inf, math.inf], 0, 0
+        self._mark, self._idle, self._restarts = math.inf, 0, 0
+        self._middles: list[float] = []
         self._stock: Brood | Cloud | None = None
 
     @property
@@ -62,7 +63,7 @@ class Search:
         """Why it is over, if it is: "goal", "stall" or "budget"."""
         if self.recipe.goal is not None and self.cost <= self.recipe.goal:
             return "goal"
-        if self._idle >= self._stall:
+        if self._has_stalled():
             return "stall"
         return "budget" if self.evaluations >= self.budget else None
 
@@ -88,13 +89,24 @@ class Search:
             self._stock.learn(self._genes, costs)
         elif math.isfinite(ranked[0]):
             self._stock = self._founded(self._genes, costs)
-        # A population that is still catching up with a lucky or a given best has not stalled.
         self._idle += 1
-        for i, cost in enumerate(ranked[[0, len(costs) // 2]].tolist()):
-            if cost + self.recipe.tolerance * abs(cost) < self._marks[i]:
-                self._marks[i], self._idle = cost, 0
-        if self._idle >= self._stall and self._restarts < self.recipe.restarts:
-            self._stock, self._marks, self._idle, self._restarts = None, [math.inf, math.inf], 0, self._restarts + 1
+        if self._gains(float(ranked[0]), self._mark):
+            self._mark, self._idle = float(ranked[0]), 0
+        self._middles = [*self._middles[-self._stall :], float(ranked[len(costs) // 2])]
+        if self._has_stalled() and self._restarts < self.recipe.restarts:
+            self._stock, self._mark, self._middles, self._restarts = None, math.inf, [], self._restarts + 1
+            self._idle = 0
+
+    def _gains(self, cost: float, before: float) -> bool:
+        return cost + self.recipe.tolerance * abs(cost) < before
+
+    def _has_stalled(self) -> bool:
+        """A population that is still catching up with a lucky or a given best has not."""
+        if self._idle < self._stall:
+            return False
+        half = (len(self._middles) + 1) // 2
+        earlier, later = sorted(self._middles[:half]), sorted(self._middles[-half:])
+        return not self._gains(later[half // 2], earlier[half // 2])
 
     def state(self) -> dict[str, Any]:
         """All that it has learned, as numbers and lists."""

@@ -68,7 +68,8 @@ def test_a_search_taken_up_from_its_state_ends_as_one_that_ran_through(keys):
 def test_binary_genes_move_in_steps_of_the_range_over_two_to_the_bits_less_one():
     search = Search([1], [8], Recipe(coding="binary", bits=3))
     for _ in range(3):
-        assert set((asked := search.ask()).round(9).ravel()) <= set(range(1, 9))
+        asked = search.ask()
+        assert set(asked.round(9).ravel()) <= set(range(1, 9))
         search.tell(-asked)
     assert search.best == [8]
 
