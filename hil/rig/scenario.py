@@ -14,6 +14,7 @@ from controllers.execution.durations import scans_until, spell_duration
 from controllers.execution.expressions.syntax import Expression, nearest
 from controllers.execution.program import TICK, Placed
 from hil.errors import Mistake
+from hil.rig.ramps import stairs
 from hil.rig.review import Review
 from hil.rig.sections import Formula
 from hil.rig.source import Source, Where
@@ -126,9 +127,8 @@ class Scenario:
         for where, step in self._steps:
             if step and step.at > self.keys.duration:
                 self._review.note(where, "at", f"it is after the end, {spell_duration(self.keys.duration)}.")
-            if step:
-                self.steps.append((scans_until(step.at, rig.period), checked_step(self._review, where, step, venue)))
-        self.steps.sort(key=lambda entry: entry[0])
+        steps = [(where, checked_step(self._review, where, step, venue)) for where, step in self._steps if step]
+        self.steps = stairs(self._review, steps, venue)
         circuit = Circuit(rig.program, JUDGE)
         for where, keys in self._expects:
             if keys and self._check_expect(where, keys, venue):

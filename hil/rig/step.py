@@ -34,6 +34,8 @@ class Step(Section):
     """Setpoints that an operator changes."""
     plant: dict[str, Number] = {}
     """Signals of the emulated plant that the world changes."""
+    over: Duration = 0.0
+    """`set` and `plant` take this long, in a straight line from the scenario's last value, or else the rig file's."""
     fault: list[Fault] = []
     """What breaks: one table, or a list of them."""
     repair: str | None = None
