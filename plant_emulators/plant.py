@@ -23,6 +23,8 @@ class Plant(Block):
 
     driven: ClassVar[tuple[str, ...]] = ()
     """The settings that are signals: an output or a scenario moves them, and the rig file gives their start."""
+    presets: ClassVar[tuple[str, ...]] = ()
+    """The driven signals that the first step sets. Unless the rig file gives their start, the device holds that."""
     instruments: ClassVar[dict[str, Instrument]] = {}
     """The sensors that are not perfect, unless the rig file says otherwise."""
     rough: ClassVar[tuple[str, ...]] = ()

@@ -13,7 +13,7 @@ from hil.rig.review import Review
 from hil.rig.rig import EmulatedPlant, Rig
 from hil.rig.station import InputTag, OutputTag, storage_of
 from hil.rig.stopping import stop_slot
-from plant_emulators import actuator, sensor
+from plant_emulators import actuator, preset, sensor
 from plant_emulators.plant import Instrument
 from plant_emulators.server import Flags, Served
 
@@ -21,6 +21,7 @@ SENSE = "sense"
 """The stage that turns the plants' true values into raw numbers."""
 MOVE = "move"
 """The stage that moves the plants on by one period, under what the devices hold."""
+_PRESET = "preset"
 
 
 class Emulation:
@@ -41,6 +42,7 @@ class Emulation:
             self._actuate(output)
         for model in self._models.values():
             self._program.call(MOVE, model.placed, {})
+        self._program.stages[MOVE] += self._program.stages.pop(_PRESET, [])
         needed = set(rig.circuit.sensors_of(n for tag in rig.outputs.values() for n in tag.keys.source.reads))
         written = {(tag.station.name, tag.place): name for name, tag in rig.outputs.items()}
         for name, tag in rig.inputs.items():
@@ -135,6 +137,13 @@ class Emulation:
             if (other := self._drivers.setdefault(slot, tag.name)) != tag.name:
                 self._review.note(("outputs", tag.name), "emulate", f"[outputs.{other}] drives {met[1]!r} already.")
             self._program.operate(MOVE, Op.COPY, placed["out"], into=slot)
+            if met[1] in {*met[0].emulated.plant.presets} - met[0].emulated.plant.model_fields_set:
+                low, high = limits.raw_span
+                card = preset.Settings(
+                    scale=limits.scale, offset=limits.offset, storage=limits.storage, lowest=low, highest=high
+                )
+                held = self._program.add(_PRESET, card, value=slot, held=placed["raw"])["out"]
+                self._program.operate(_PRESET, Op.COPY, held, into=placed["raw"])
 
     def _sense(self, tag: InputTag, needed: bool, output: str | None) -> None:
         keys, form = tag.keys, tag.place.format
