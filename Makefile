@@ -38,6 +38,10 @@ $(BIN)/python:
 	$(PIP) --editable .
 	@touch $@
 
-.venv/has-%: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP) --editable '.[dev,$*]'
+.venv/has-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable '.[cluster,dev]'
 	@touch $@ .venv/has-hil
+
+.venv/has-bench: .venv/has-dev
+	$(PIP) --editable '.[bench]'
+	@touch $@
