@@ -128,7 +128,7 @@ def _sets(variable: Variable, inputs: list[str]) -> str:
 def _formula(fuzzy_set: FuzzySet, inputs: list[str]) -> str:
     if fuzzy_set.formula:
         return fuzzy_set.formula.text
-    if not fuzzy_set.crisp:
+    if not fuzzy_set.crisp or fuzzy_set.shape == Shape.BELIEF:
         return f"{fuzzy_set.shape.name.lower()} {list(fuzzy_set.parameters)}"
     *factors, constant = map(numeral, fuzzy_set.parameters)
     terms = [f"{factor} {name}" for factor, name in zip(factors, inputs, strict=False)]

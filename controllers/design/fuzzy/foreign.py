@@ -18,12 +18,14 @@ from controllers.execution.fuzzy.system import (
     AnyOf,
     Defuzzifier,
     FuzzySet,
+    Given,
     Is,
     Output,
     Rule,
     System,
     Variable,
     identifier,
+    leaves,
     unhedged,
 )
 
@@ -110,7 +112,11 @@ def write_fis(system: System, losses: list[str]) -> str:
 
 def _portable(system: System, losses: list[str]) -> System:
     """The system in the terms that both tools share."""
+    if any(isinstance(leaf, Given) for rule in system.rules for leaf in leaves(rule.premise)):
+        raise ValueError("its premises hold no numbers")
     for variable in (*system.inputs.values(), *system.outputs.values()):
+        if variable.division or any(s.shape == Shape.BELIEF for s in variable.sets.values()):
+            raise ValueError(f"it has no {'three-way division' if variable.division else 'beliefs'}: {variable.name}")
         lost = [key for key in ("step", "limits", "incremental") if getattr(variable, key, None)]
         if lost := ["scale"] * (variable.scale != 1) + lost:
             losses.append(f"{variable.name} loses its {' and '.join(lost)} setting{'s' * (len(lost) > 1)}")

@@ -7,7 +7,7 @@ from dataclasses import fields
 from enum import IntEnum
 from typing import Any
 
-from controllers.design.fuzzy.wording import numeral, sentence
+from controllers.design.fuzzy.wording import in_its_block, numeral, sentence
 from controllers.execution.fuzzy.shapes import Shape
 from controllers.execution.fuzzy.system import Convention, FuzzySet, Is, Output, System, Variable, clauses
 
@@ -18,12 +18,24 @@ def write_toml(system: System, losses: list[str]) -> str:
         lines.append(f"convention = {_value(system.convention)}")
     table = _table(system)
     if not table:
-        lines += ['rules = """', *(sentence(rule, system) for rule in system.rules), '"""']
+        lines += _sentences(system)
     for variable in system.inputs.values():
         lines += ["", f"[inputs.{_key(variable.name)}]", *_variable(variable)]
     for output in system.outputs.values():
         lines += ["", f"[outputs.{_key(output.name)}]", *_variable(output)]
     return "\n".join([*lines, *table, ""])
+
+
+def _sentences(system: System) -> Iterator[str]:
+    states = system.inputs[system.recogniser].sets if system.recogniser else {}
+    blocks: dict[str | None, list[str]] = {state: [] for state in (None, *states)}
+    for state, rule in (in_its_block(rule, system) for rule in system.rules):
+        blocks[state].append(sentence(rule, system))
+    if system.recogniser:
+        yield f"recogniser = {_value(system.recogniser)}"
+    for state, rules in blocks.items():
+        if rules or state:
+            yield from [(f"rule_blocks.{_key(state)}" if state else "rules") + ' = """', *rules, '"""']
 
 
 def _variable(variable: Variable) -> Iterator[str]:
@@ -34,6 +46,9 @@ def _variable(variable: Variable) -> Iterator[str]:
     for key, default in usual.items():
         if key not in ("name", "sets") and (value := getattr(variable, key)) != default:
             yield f"{key} = {_value(f'{numeral(value)} s' if key == 'per' else value)}"
+    if variable.division:
+        yield from (f"sets = {_value(tuple(variable.sets))}", f"division = {_value(variable.division)}")
+        return
     for name, fuzzy_set in variable.sets.items():
         yield f"sets.{_key(name)} = {_set(fuzzy_set, variable)}"
 
@@ -54,7 +69,7 @@ def _set(fuzzy_set: FuzzySet, variable: Variable) -> str:
 
 def _table(system: System) -> list[str]:
     """The rules as a table, if each is one cell of the same one."""
-    if len(system.inputs) != 2 or len(system.outputs) != 1:
+    if len(system.inputs) != 2 or len(system.outputs) != 1 or system.recogniser:
         return []
     down, across = system.inputs.values()
     places = {(Is(down.name, a), Is(across.name, b)): "-" for a in down.sets for b in across.sets}

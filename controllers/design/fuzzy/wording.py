@@ -2,13 +2,14 @@
 
 import ast
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
 from controllers.execution.expressions.syntax import number_in
 from controllers.execution.fuzzy.norms import Hedge
-from controllers.execution.fuzzy.system import AllOf, AnyOf, Hedged, Is, Premise, Rule, System, unhedged
+from controllers.execution.fuzzy.system import AllOf, AnyOf, Given, Hedged, Is, Premise, Rule, System, clauses, unhedged
 
 _Value = TypeVar("_Value")
 _OPERATORS: dict[type, str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^"}
@@ -31,10 +32,20 @@ def sentence(rule: Rule, system: System) -> str:
     return f"if {_premise(rule.premise, system, outermost=True)} then {conclusions}{weight}"
 
 
+def in_its_block(rule: Rule, system: System) -> tuple[str | None, Rule]:
+    """The block that a rule belongs to, if any, and the rule as it is written there."""
+    match clauses(rule.premise):
+        case (Is(variable=system.recogniser, set=state), *rest):
+            return state, replace(rule, premise=rest[0] if len(rest) == 1 else AllOf(tuple(rest)))
+    return None, rule
+
+
 def _premise(premise: Premise, system: System, outermost: bool = False) -> str:
     hedges, inner = unhedged(premise)
     if isinstance(inner, Is):
         return f"{inner.variable} is {_words(hedges)}{inner.set}"
+    if isinstance(inner, Given):
+        return f"{_words(hedges)}{numeral(inner.degree)}"
     assert not isinstance(inner, Hedged)
     if not inner.parts:
         return f"{next(iter(system.inputs))} is {_words(hedges)}any"
@@ -49,7 +60,7 @@ def _words(hedges: tuple[Hedge, ...]) -> str:
 def with_hedges_on_sets(premise: Premise, system: System) -> Premise:
     """Other tools have no hedge on a bracket. De Morgan's laws move a `not` inside."""
     hedges, inner = unhedged(premise)
-    if isinstance(inner, Is | Hedged) or not inner.parts:
+    if isinstance(inner, Is | Given | Hedged) or not inner.parts:
         return premise
     if hedges and (set(hedges) != {Hedge.NOT} or int(system.and_method) != int(system.or_method)):
         raise ValueError("it has no hedge on a bracket, and no `not` on one unless `or` is the dual of `and`")

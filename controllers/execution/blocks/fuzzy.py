@@ -37,7 +37,7 @@ class Settings(SystemSection, Block):
     """A fuzzy rule base, written here or in a file. It has a result for each of its outputs."""
 
     file: File | None = None
-    """A .toml, .fis, .fll or .fcl file with the sets and rules."""
+    """A .toml, .fis, .fll or .fcl file with the sets and rules, or a .json file from `hil train`."""
 
     results: ClassVar = ()
     _system: System = PrivateAttr()

@@ -10,7 +10,20 @@ import numpy as np
 
 from controllers.execution.fuzzy.norms import And, both, either, hedged
 from controllers.execution.fuzzy.shapes import Shape
-from controllers.execution.fuzzy.system import AllOf, Hedged, Is, Numbers, Output, Premise, System, Variable, clauses
+from controllers.execution.fuzzy.system import (
+    AllOf,
+    Defuzzifier,
+    Given,
+    Hedged,
+    Is,
+    Numbers,
+    Output,
+    Premise,
+    System,
+    Variable,
+    clauses,
+    leaves,
+)
 
 MOST_CELLS = 4_000_000
 """With more combinations than this, a seeded sample of them is searched."""
@@ -36,6 +49,8 @@ def strength(system: System, premise: Premise, grades: Mapping[Is, Any]) -> Any:
     """The degree of a premise, from grades that are arrays."""
     if isinstance(premise, Is):
         return grades[premise]
+    if isinstance(premise, Given):
+        return premise.degree
     if isinstance(premise, Hedged):
         return hedged(premise.hedge, strength(system, premise.part, grades))
     parts = [strength(system, part, grades) for part in premise.parts] or [1.0]
@@ -108,6 +123,8 @@ def _sets_out_of_range(system: System) -> list[Is]:
 
 def instead(output: Output) -> str:
     """What an output does in a gap."""
+    if output.defuzzifier == Defuzzifier.BELIEF:
+        return "follows from its biases alone"
     if output.hold:
         return "keeps its last value"
     return "is bad" if output.default is None else f"is {output.default:g}"
@@ -142,12 +159,6 @@ def _rules(system: System, output: str) -> Iterator[tuple[Premise, float]]:
     return ((r.premise, r.weight) for r in system.rules if any(c.output == output for c in r.conclusions))
 
 
-def _sets_in(premise: Premise) -> set[Is]:
-    if isinstance(premise, Is):
-        return {premise}
-    return set().union(*map(_sets_in, [premise.part] if isinstance(premise, Hedged) else premise.parts))
-
-
 def _everywhere(system: System, output: str, axes: list[_Axis]) -> Iterator[_Box]:
     open_cells = np.ones([len(axis.values) for axis in axes], dtype=bool)
     grades: dict[Is, Numbers] = {}
@@ -166,7 +177,8 @@ def _everywhere(system: System, output: str, axes: list[_Axis]) -> Iterator[_Box
         if (cells := open_cells[tuple(box)]).any():
             near = {
                 key: grades[key][(slice(None),) * supports[key][0] + (box[supports[key][0]],)]
-                for key in _sets_in(premise)
+                for key in leaves(premise)
+                if isinstance(key, Is)
             }
             cells &= weight * strength(system, premise, near) <= system.weakest
     while open_cells.any():

@@ -8,7 +8,7 @@ from controllers.execution.fuzzy import columns as c
 from controllers.execution.fuzzy.norms import Or, both, either, hedged
 from controllers.execution.fuzzy.outline import exact_centroid
 from controllers.execution.fuzzy.sampling import sampled_value
-from controllers.execution.fuzzy.shapes import Shape, grade
+from controllers.execution.fuzzy.shapes import Shape, grade, sigmoid
 from controllers.execution.fuzzy.system import Defuzzifier
 
 
@@ -30,14 +30,15 @@ def fuzzify(b: Fields) -> None:
             degrees[s] = sets[s, c.HEIGHT] * grade(shape, parameters, at, count, x)
     nodes = b.nodes
     for n in range(len(nodes)):
-        kind, left = int(nodes[n, c.KIND]), degrees[int(nodes[n, c.LEFT])]
-        right = degrees[int(nodes[n, c.RIGHT])]
+        kind, left, right = int(nodes[n, c.KIND]), int(nodes[n, c.LEFT]), int(nodes[n, c.RIGHT])
         if kind == c.BOTH:
-            degree = both(int(b.conjunction), left, right)
+            degree = both(int(b.conjunction), degrees[left], degrees[right])
         elif kind == c.EITHER:
-            degree = either(int(b.disjunction), left, right)
+            degree = either(int(b.disjunction), degrees[left], degrees[right])
+        elif kind == c.GIVEN:
+            degree = parameters[left]
         else:
-            degree = hedged(kind, left)
+            degree = hedged(kind, degrees[left])
         degrees[len(sets) + 1 + n] = degree
 
 
@@ -67,9 +68,9 @@ def conclude(b: Fields, o: int, fired: int) -> float:
     output = b.outputs[o]
     method = int(output[c.METHOD])
     weighted = method >= Defuzzifier.WEIGHTED_AVERAGE
-    active = _activate(b, o, fired, weighted)
+    active = activate(b, o, fired, weighted)
     if weighted:
-        value = _weighted(b, active, method)
+        value = weighted_value(b, output, active)
     elif method == c.EXACT:
         value = exact_centroid(b, output, active)
     else:
@@ -84,7 +85,7 @@ def conclude(b: Fields, o: int, fired: int) -> float:
     return value
 
 
-def _activate(b: Fields, o: int, fired: int, weighted: bool) -> int:
+def activate(b: Fields, o: int, fired: int, weighted: bool) -> int:
     """List the sets that the rules conclude, with their strengths, in `active`. Returns how many."""
     first, sets = int(b.outputs[o, c.FIRST_SET]), b.outputs[o, c.SETS]
     aggregation = int(b.outputs[o, c.AGGREGATION])
@@ -108,15 +109,31 @@ def _activate(b: Fields, o: int, fired: int, weighted: bool) -> int:
     return count
 
 
-def _weighted(b: Fields, active: int, method: int) -> float:
+def weighted_value(b: Fields, output: Fields, active: int) -> float:
+    method = int(output[c.METHOD])
+    if method == Defuzzifier.BELIEF:
+        return _believed(b, output, active)
     total = weights = 0.0
     for i in range(active):
-        total += b.active[i, 1] * _centre(b, int(b.active[i, 0]))
+        total += b.active[i, 1] * centre(b, int(b.active[i, 0]))
         weights += b.active[i, 1]
     return total if method == Defuzzifier.WEIGHTED_SUM and active else total / weights
 
 
-def _centre(b: Fields, s: int) -> float:
+def _believed(b: Fields, output: Fields, active: int) -> float:
+    """Belief propagation: sum(h d a) / sum(d a), for centres h, widths d and beliefs a."""
+    supports, p, first = b.beliefs, b.parameters, int(output[c.FIRST_SET])
+    for i in range(active):
+        supports[int(b.active[i, 0])] = b.active[i, 1]
+    moment = area = 0.0
+    for s in range(first, first + int(output[c.SETS])):
+        at = int(b.output_sets[s, c.FIRST])
+        part = p[at + 1] * sigmoid(supports[s], -p[at + 2], output[c.STEEPNESS])
+        moment, area, supports[s] = moment + p[at] * part, area + part, 0.0
+    return moment / area
+
+
+def centre(b: Fields, s: int) -> float:
     sets, p, values = b.output_sets, b.parameters, b.values
     shape, at, count = int(sets[s, c.SHAPE]), int(sets[s, c.FIRST]), int(sets[s, c.COUNT])
     if shape == Shape.LINEAR:

@@ -2,7 +2,7 @@
 
 These may be changed in the arena, in each lane apart, and count from the next scan:
 
-    parameters      every set's numbers, in the order of `parameter_places`
+    parameters      every set's numbers, in the order of `parameter_places`; then those in the rules' premises
     weights         one for each rule
     conclusions     a row a rule, a column an output: the number of the set from 0, or -1 for none
     input_scales, output_scales
@@ -17,13 +17,14 @@ import numpy as np
 from controllers.execution.block import Fixed, Memory, State
 from controllers.execution.expressions.lowering import Lowering
 from controllers.execution.expressions.operations import Op
-from controllers.execution.fuzzy.columns import BOTH, EITHER, EXACT, HEDGE_BASE, MOST, SKIP
+from controllers.execution.fuzzy.columns import BOTH, EITHER, EXACT, GIVEN, HEDGE_BASE, MOST, SKIP
 from controllers.execution.fuzzy.norms import And, Hedge, Or
-from controllers.execution.fuzzy.shapes import Shape
+from controllers.execution.fuzzy.shapes import DIVISION, Shape
 from controllers.execution.fuzzy.system import (
     AllOf,
     Convention,
     Defuzzifier,
+    Given,
     Hedged,
     Is,
     Output,
@@ -43,8 +44,15 @@ def parameter_places(system: System) -> dict[tuple[str, str], range]:
     places, at = {}, 0
     for variable in (*system.inputs.values(), *system.outputs.values()):
         for name, fuzzy_set in variable.sets.items():
-            places[variable.name, name] = range(at, at := at + len(fuzzy_set.parameters))
+            count = len(fuzzy_set.parameters)
+            at += 0 if fuzzy_set.shape in DIVISION[1:] else count
+            places[variable.name, name] = range(at - count, at)
     return places
+
+
+def _set_numbers(system: System) -> list[float]:
+    variables = (*system.inputs.values(), *system.outputs.values())
+    return [x for v in variables for s in v.sets.values() if s.shape not in DIVISION[1:] for x in s.parameters]
 
 
 def layout(system: System, period: float) -> Memory:
@@ -61,7 +69,7 @@ def layout(system: System, period: float) -> Memory:
                 if c.output == output.name:
                     conclusions[row, column] = terms.setdefault((c.set, c.hedges), len(terms))
         rows.append(sets.add_output(output, list(terms), period))
-    parameters = [x for v in (*inputs, *outputs) for s in v.sets.values() for x in s.parameters]
+    parameters = premises.parameters
     operations = [x for call in sets.formulas.stages[""] for x in call.operands[1:]]
     settings: dict[str, Any] = {
         "parameters": parameters,
@@ -132,7 +140,7 @@ class _Sets:
             *(output.span if output.clip else _UNLIMITED),
             *self._add(output, terms, points, self.output_rows),
             *(places[0].start, places[-1].stop, first_sample),
-            *(method, output.implication, output.aggregation, *output.span),
+            *(method, output.implication, output.aggregation, output.steepness, *output.span),
             *(math.nan if output.default is None else output.default, output.hold),
             (output.per or period) if output.incremental else 0.0,
             *(output.limits or _UNLIMITED),
@@ -176,8 +184,8 @@ class _Premises:
         sets: list[Premise] = [Is(v.name, name) for v in system.inputs.values() for name in v.sets]
         self._degrees: dict[Premise, int] = {premise: i for i, premise in enumerate(sets)}
         self._degrees[AllOf()] = len(sets)
-        self._leaves = len(self._degrees)
-        self.nodes: list[tuple[int, int, int]] = []
+        self._nodes: dict[tuple[int, int, int], int] = {}
+        self.parameters = _set_numbers(system)
         self.tree: list[list[int]] = []
         paths = [sorted(map(self._degree, clauses(r.premise) or (AllOf(),))) for r in system.rules]
         branch: list[list[int]] = []
@@ -193,17 +201,21 @@ class _Premises:
                 row[SKIP] = len(self.tree)
 
     def _degree(self, premise: Premise) -> int:
-        if premise not in self._degrees:
-            assert not isinstance(premise, Is)
-            if isinstance(premise, Hedged):
-                degree = self._node(premise.hedge, self._degree(premise.part), 0)
-            else:
-                degree, *others = map(self._degree, premise.parts)
-                for other in others:
-                    degree = self._node(BOTH if isinstance(premise, AllOf) else EITHER, degree, other)
-            self._degrees[premise] = degree
-        return self._degrees[premise]
+        if isinstance(premise, Is) or premise == AllOf():
+            return self._degrees[premise]
+        if isinstance(premise, Given):
+            self.parameters.append(premise.degree)
+            return self._node(GIVEN, len(self.parameters) - 1, 0)
+        if isinstance(premise, Hedged):
+            return self._node(premise.hedge, self._degree(premise.part), 0)
+        degree, *others = map(self._degree, premise.parts)
+        for other in others:
+            degree = self._node(BOTH if isinstance(premise, AllOf) else EITHER, degree, other)
+        return degree
+
+    @property
+    def nodes(self) -> list[tuple[int, int, int]]:
+        return list(self._nodes)
 
     def _node(self, kind: int, left: int, right: int) -> int:
-        self.nodes.append((kind, left, right))
-        return self._leaves + len(self.nodes) - 1
+        return self._nodes.setdefault((kind, left, right), len(self._degrees) + len(self._nodes))

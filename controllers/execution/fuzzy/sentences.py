@@ -9,6 +9,7 @@ from controllers.execution.fuzzy.system import (
     AllOf,
     AnyOf,
     Conclusion,
+    Given,
     Hedged,
     Is,
     Premise,
@@ -87,6 +88,10 @@ class _Sentence:
         if self._take("("):
             premise = self._any_of(depth + 1)
             self._expect(")")
+        elif self._words and re.fullmatch(NUMBER, self._words[-1]):
+            premise = Given(float(self._words.pop()))
+            if not 0 <= premise.degree <= 1:
+                raise ValueError(f"the degree is {premise.degree:g}. Write one from 0 to 1.")
         else:
             variable = find(self._word("an input"), self._system.inputs, "there is no input")
             self._expect("is")

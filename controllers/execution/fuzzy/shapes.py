@@ -23,11 +23,18 @@ class Shape(IntEnum):
     COSINE = auto()
     SPIKE = auto()
     CONCAVE = auto()
+    BELOW = auto()
+    BETWEEN = auto()
+    ABOVE = auto()
     POINTS = auto()
     SINGLETON = auto()
     LINEAR = auto()
     FORMULA = auto()
+    BELIEF = auto()
 
+
+DIVISION = (Shape.BELOW, Shape.BETWEEN, Shape.ABOVE)
+"""The three sets into which two uncertain boundaries divide an input. They share their numbers."""
 
 PARAMETERS = {
     Shape.TRIANGLE: ("start", "peak", "end"),
@@ -46,7 +53,9 @@ PARAMETERS = {
     Shape.COSINE: ("centre", "width"),
     Shape.SPIKE: ("centre", "width"),
     Shape.CONCAVE: ("half way", "top"),
+    **dict.fromkeys(DIVISION, ("lower boundary", "sigma", "upper boundary", "sigma")),
     Shape.SINGLETON: ("value",),
+    Shape.BELIEF: ("centre", "width", "bias"),
 }
 """The other shapes have any number: x and grade of each point, or a factor for each input and a constant."""
 
@@ -91,7 +100,7 @@ def _curved(shape: int, p: Fields, at: int, count: int, x: float) -> float:
     if shape == Shape.BELL:
         return 1.0 / (1.0 + abs((x - a) / b) ** (2.0 * p[at + 2]))
     if shape == Shape.SIGMOID:
-        return _sigmoid(x, a, b)
+        return sigmoid(x, a, b)
     if shape == Shape.S:
         return _s(x, a, b)
     if shape == Shape.Z:
@@ -107,7 +116,9 @@ def _curved(shape: int, p: Fields, at: int, count: int, x: float) -> float:
         return _s(x, a, b) * (1.0 - _s(x, c, d))
     if shape == Shape.GAUSSIAN_PRODUCT:
         return _gaussian(min(x, a), a, b) * _gaussian(max(x, c), c, d)
-    first, second = _sigmoid(x, a, b), _sigmoid(x, c, d)
+    if shape >= Shape.BELOW:
+        return _divided(shape, cumulative((a - x) / b), cumulative((x - c) / d))
+    first, second = sigmoid(x, a, b), sigmoid(x, c, d)
     return first * second if shape == Shape.SIGMOID_PRODUCT else abs(first - second)
 
 
@@ -116,7 +127,19 @@ def _gaussian(x: float, centre: float, sigma: float) -> float:
     return math.exp(-0.5 * distance * distance)
 
 
-def _sigmoid(x: float, centre: float, slope: float) -> float:
+def cumulative(z: float) -> float:
+    """The normal distribution's."""
+    return 0.5 * math.erfc(-z * math.sqrt(0.5))
+
+
+def _divided(shape: int, below: float, above: float) -> float:
+    """With unequal sigmas the outer grades can add up to more than 1. Then they share it."""
+    if shape == Shape.BETWEEN:
+        return max(1.0 - below - above, 0.0)
+    return (below if shape == Shape.BELOW else above) / max(below + above, 1.0)
+
+
+def sigmoid(x: float, centre: float, slope: float) -> float:
     # The cap keeps exp from overflowing, which in plain Python is an exception.
     return 1.0 / (1.0 + math.exp(min(slope * (centre - x), 700.0)))
 

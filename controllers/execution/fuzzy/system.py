@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from itertools import pairwise
@@ -12,12 +13,14 @@ from numpy.typing import NDArray
 
 from controllers.execution.expressions.syntax import Expression
 from controllers.execution.fuzzy.norms import And, Hedge, Or
-from controllers.execution.fuzzy.shapes import PARAMETERS, Shape, grade
+from controllers.execution.fuzzy.shapes import DIVISION, PARAMETERS, Shape, grade
 
 MOST_POINTS = 100_000
 MOST_SAMPLES = 2_000_000
 FINE = 1000
 """The resolution of an output that states none and has no exact centroid."""
+STEEPNESS = 8.0
+"""With a bias of -0.5, a belief then runs from 0.02 without support to 0.98 with one certain rule."""
 
 Numbers: TypeAlias = NDArray[np.float64]
 
@@ -30,6 +33,11 @@ class Defuzzifier(IntEnum):
     LARGEST_OF_MAXIMA = auto()
     WEIGHTED_AVERAGE = auto()
     WEIGHTED_SUM = auto()
+    BELIEF = auto()
+
+
+CLASSIC = [method for method in Defuzzifier if method != Defuzzifier.BELIEF]
+"""The defuzzifiers that other tools have too."""
 
 
 class Convention(IntEnum):
@@ -60,7 +68,7 @@ class FuzzySet:
     formula: Expression | None = None
 
     def __post_init__(self) -> None:
-        shape, p, kind = self.shape, self.parameters, self.shape.name.lower()
+        shape, p, kind = self.shape, self.parameters, "division" if self.shape in DIVISION else self.shape.name.lower()
         names = PARAMETERS.get(shape, ())
         if names and len(p) != len(names):
             raise ValueError(f"a {kind} takes {len(names)} numbers ({', '.join(names)}), not {len(p)}.")
@@ -73,14 +81,15 @@ class FuzzySet:
                 raise ValueError("points come in pairs of a value and its grade.")
             if not all(0 <= y <= 1 for y in p[1::2]):
                 raise ValueError("a grade lies outside 0 to 1.")
-        rising = {Shape.POINTS: [p[::2]], Shape.PI: [p[:2], p[2:]]}.get(shape, [p] * (shape in _RISING))
+        runs = dict.fromkeys((Shape.POINTS, *DIVISION), (p[::2],)) | {Shape.PI: (p[:2], p[2:])}
+        rising = runs.get(shape, [p] * (shape in _RISING))
         for before, after in (pair for run in rising for pair in pairwise(run)):
             if after < before:
                 raise ValueError(f"its points are out of order: {after:g} follows {before:g}. Write the lowest first.")
         if shape in (Shape.RAMP, Shape.CONCAVE) and p[0] == p[1]:
             raise ValueError(f"the two points of a {kind} must differ.")
         for name, value in zip(names, p, strict=False):
-            if (name == "sigma" and value == 0) or (name == "width" and value <= 0):
+            if (name == "sigma" and value == 0) or (value <= 0 and name == ("sigma" if shape in DIVISION else "width")):
                 raise ValueError(f"its {name} is {value:g}. Write one above zero.")
 
     @property
@@ -97,7 +106,7 @@ class FuzzySet:
         if self.shape == Shape.COSINE:
             return [p[0] - p[1] / 2, p[0], p[0] + p[1] / 2]
         names = PARAMETERS.get(self.shape, ())
-        return [x for name, x in zip(names, p, strict=False) if name not in ("sigma", "width", "slope")]
+        return [x for name, x in zip(names, p, strict=False) if name not in ("sigma", "width", "slope", "bias")]
 
     def grades(self, values: Numbers) -> Numbers:
         p = np.array(self.parameters)
@@ -139,6 +148,11 @@ class Variable:
         return (low, high) if low < high else (low - 1, high + 1)
 
     @property
+    def division(self) -> tuple[float, ...]:
+        """The numbers that its sets share, if they are a three-way division."""
+        return next((s.parameters for s in self.sets.values() if s.shape in DIVISION), ())
+
+    @property
     def levels(self) -> Numbers:
         """The values of a discrete universe, as they would be typed: 0.3, not 3 * 0.1."""
         if not self.step:
@@ -153,6 +167,7 @@ class Output(Variable):
     defuzzifier: Defuzzifier = Defuzzifier.CENTROID
     implication: And = And.MIN
     aggregation: Or = Or.MAX
+    steepness: float = STEEPNESS
     resolution: int | None = None
     default: float | None = None
     hold: bool = False
@@ -169,7 +184,17 @@ class Output(Variable):
         if self.hold and self.incremental:
             raise ValueError("hold would repeat the last increment for ever. Write default = 0 to stay put.")
         method = self.defuzzifier.name.lower()
+        believed = self.defuzzifier == Defuzzifier.BELIEF
+        if believed and (self.hold or self.default is not None):
+            raise ValueError("beliefs give a value even where no rule fires. Leave out default and hold.")
+        if self.steepness != STEEPNESS and not believed:
+            raise ValueError(f"steepness is that of beliefs, and {self.name} has none. Leave it out.")
         for name, s in self.sets.items():
+            if believed != (s.shape == Shape.BELIEF):
+                raise ValueError(
+                    f"{name} does not suit the defuzzifier {method}. "
+                    "Either each set is a { belief = [centre, width, bias] }, or none is."
+                )
             if self.weighted:
                 if not (s.crisp or (s.shape in _CENTRED and all(map(math.isfinite, s.parameters)))):
                     raise ValueError(f"{method} needs the centre of each set, and {name} has none.")
@@ -227,7 +252,14 @@ class AnyOf:
     parts: tuple["Premise", ...]
 
 
-Premise: TypeAlias = Is | Hedged | AllOf | AnyOf
+@dataclass(frozen=True)
+class Given:
+    """A degree that is written as a number. In `x is low or 0.2` it is the weight of an AND neuron."""
+
+    degree: float
+
+
+Premise: TypeAlias = Is | Given | Hedged | AllOf | AnyOf
 
 
 @dataclass(frozen=True)
@@ -256,6 +288,8 @@ class System:
     and_method: And = And.MIN
     or_method: Or = Or.MAX
     convention: Convention = Convention.HIL
+    recogniser: str | None = None
+    """The input that picks a block of rules. A rule of a block has that block's set as its first clause."""
 
     @property
     def weakest(self) -> float:
@@ -266,6 +300,15 @@ class System:
 def clauses(premise: Premise) -> tuple[Premise, ...]:
     """The parts of a premise that must all hold."""
     return premise.parts if isinstance(premise, AllOf) else (premise,)
+
+
+def leaves(premise: Premise) -> Iterator[Is | Given]:
+    """In the order written."""
+    if isinstance(premise, Is | Given):
+        yield premise
+    else:
+        for part in [premise.part] if isinstance(premise, Hedged) else premise.parts:
+            yield from leaves(part)
 
 
 def unhedged(premise: Premise) -> tuple[tuple[Hedge, ...], Premise]:

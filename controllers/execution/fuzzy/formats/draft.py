@@ -25,11 +25,10 @@ from controllers.execution.fuzzy.system import (
 FUZZYLITE_RESOLUTION = 100
 
 FUZZYLITE_SHAPES = {
-    **{shape.name.title().replace("_", ""): shape for shape in PARAMETERS if len(shape.name) > 2},
+    **{shape.name.title().replace("_", ""): shape for shape in Shape if len(shape.name) > 2 and shape <= Shape.CONCAVE},
     **{"SShape": Shape.S, "ZShape": Shape.Z, "PiShape": Shape.PI, "Discrete": Shape.POINTS},
     **{"Constant": Shape.SINGLETON, "Linear": Shape.LINEAR, "Function": Shape.FORMULA},
 }
-del FUZZYLITE_SHAPES["Singleton"]
 
 
 def fuzzylite_order(shape: Shape, numbers: Sequence[float]) -> tuple[float, ...]:

@@ -11,12 +11,12 @@ from controllers.execution.fuzzy.formats.fll import enabled
 from controllers.execution.fuzzy.norms import And, Or
 from controllers.execution.fuzzy.sentences import NUMBER, find
 from controllers.execution.fuzzy.shapes import Shape
-from controllers.execution.fuzzy.system import Convention, Defuzzifier, System
+from controllers.execution.fuzzy.system import CLASSIC, Convention, System
 
 _AND = dict(zip(("MIN", "PROD", "EPROD", "HPROD", "BDIF", "DPROD", "NMIN"), And, strict=True))
 _OR = dict(zip(("MAX", "ASUM", "ESUM", "HSUM", "BSUM", "DSUM", "NMAX", "SUM"), Or, strict=True))
 _OR["PROBOR"] = Or.PROBABILISTIC
-_DEFUZZIFIERS = dict(zip(("COG", "COA", "MM", "LM", "RM", "COGS", "COGSS"), Defuzzifier, strict=True))
+_DEFUZZIFIERS = dict(zip(("COG", "COA", "MM", "LM", "RM", "COGS", "COGSS"), CLASSIC, strict=True))
 _JFUZZYLOGIC = {
     **{"trian": Shape.TRIANGLE, "trape": Shape.TRAPEZOID, "gauss": Shape.GAUSSIAN},
     **{"gbell": Shape.BELL, "sigm": Shape.SIGMOID},

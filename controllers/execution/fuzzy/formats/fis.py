@@ -11,11 +11,11 @@ from controllers.execution.fuzzy.norms import And, Hedge, Or
 from controllers.execution.fuzzy.sentences import checked_rule
 from controllers.execution.fuzzy.shapes import PARAMETERS, Shape
 from controllers.execution.fuzzy.system import (
+    CLASSIC,
     AllOf,
     AnyOf,
     Conclusion,
     Convention,
-    Defuzzifier,
     Hedged,
     Is,
     Premise,
@@ -34,7 +34,7 @@ OR = {
     **{f"{m.name.lower()}_sum": m for m in (Or.EINSTEIN, Or.HAMACHER, Or.DRASTIC, Or.BOUNDED)},
     **{"normalized_sum": Or.BOUNDED, "nilpotent_maximum": Or.NILPOTENT},
 }
-DEFUZZIFIERS = dict(zip(("centroid", "bisector", "mom", "som", "lom", "wtaver", "wtsum"), Defuzzifier, strict=True))
+DEFUZZIFIERS = dict(zip(("centroid", "bisector", "mom", "som", "lom", "wtaver", "wtsum"), CLASSIC, strict=True))
 SHAPES = {
     **{"trimf": Shape.TRIANGLE, "trapmf": Shape.TRAPEZOID, "gaussmf": Shape.GAUSSIAN, "gbellmf": Shape.BELL},
     **{"sigmf": Shape.SIGMOID, "smf": Shape.S, "zmf": Shape.Z, "pimf": Shape.PI},

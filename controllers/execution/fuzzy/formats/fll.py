@@ -3,7 +3,7 @@
 from controllers.execution.fuzzy.formats.draft import Declared, Draft, RuleBlock, fuzzylite_term
 from controllers.execution.fuzzy.formats.faults import choose, default, whole
 from controllers.execution.fuzzy.norms import And, Or
-from controllers.execution.fuzzy.system import Convention, Defuzzifier, System
+from controllers.execution.fuzzy.system import CLASSIC, Convention, Defuzzifier, System
 
 AND = {
     "Minimum": And.MIN,
@@ -25,7 +25,7 @@ OR = {
     "NilpotentMaximum": Or.NILPOTENT,
     "UnboundedSum": Or.SUM,
 }
-DEFUZZIFIERS = {m.name.title().replace("_", "").replace("Maxima", "Maximum"): m for m in Defuzzifier}
+DEFUZZIFIERS = {m.name.title().replace("_", "").replace("Maxima", "Maximum"): m for m in CLASSIC}
 TRUTH = {"true": True, "false": False}
 
 _SECTIONS = ("Engine", "InputVariable", "OutputVariable", "RuleBlock")

@@ -20,22 +20,25 @@ from controllers.execution.fuzzy.formats.sections import (
 )
 from controllers.execution.fuzzy.formulas import formula_set, linear_set
 from controllers.execution.fuzzy.norms import And, Or
-from controllers.execution.fuzzy.sentences import KEYWORDS, SET_NAME, RuleTable, read_sentence
-from controllers.execution.fuzzy.shapes import Shape
+from controllers.execution.fuzzy.sentences import KEYWORDS, SET_NAME, RuleTable, find, read_sentence
+from controllers.execution.fuzzy.shapes import DIVISION, Shape
 from controllers.execution.fuzzy.system import (
+    AllOf,
     Convention,
     Defuzzifier,
     FuzzySet,
+    Is,
     Output,
     Rule,
     System,
     Variable,
+    clauses,
 )
 
 Place: TypeAlias = tuple[tuple[str, ...], str]
 """The keys that lead to a value, and the line of that value's text which is meant, if any."""
 
-_SHAPES = {shape.name.lower(): shape for shape in Shape if shape != Shape.FORMULA}
+_SHAPES = {shape.name.lower(): shape for shape in Shape if shape not in (Shape.FORMULA, *DIVISION)}
 
 
 def read_toml(text: str, file: str) -> System:
@@ -46,6 +49,11 @@ def read_toml(text: str, file: str) -> System:
         raise ValueError(f"{file}: {error}.") from None
     if "blocks" in content or "rig" in content:
         raise ValueError(f"{file} is a rig file, not a fuzzy system.")
+    return read_keys(content, file, faults)
+
+
+def read_keys(content: dict[str, Any], file: str, faults: Faults[Place]) -> System:
+    """The system in the parsed keys of a file of its own."""
     try:
         section = SystemSection.model_validate(content)
     except ValidationError as invalid:
@@ -89,6 +97,10 @@ def system_of(section: SystemSection, name: str, faults: Faults[Place]) -> Syste
             with faults.at(((kind, key), "")):
                 _add_variable(system, key, variable, list(section.inputs), faults)
     faults.check()
+    if section.recogniser is not None or section.rule_blocks:
+        with faults.at((("rule_blocks" if section.rule_blocks else "recogniser",), "")):
+            system = replace(system, recogniser=_recogniser(section, system))
+        faults.check()
     rules: list[Rule] = []
     for place, more in _rules(section, system, faults):
         rules += more
@@ -103,6 +115,21 @@ def system_of(section: SystemSection, name: str, faults: Faults[Place]) -> Syste
     return replace(system, rules=tuple(rules))
 
 
+def _recogniser(section: SystemSection, system: System) -> str:
+    if section.recogniser is None:
+        raise ValueError('nothing picks among them. Name the input that does, as in recogniser = "state".')
+    name = find(section.recogniser, system.inputs, "the recogniser must be an input, and there is no input")
+    states = system.inputs[name].sets
+    given = {
+        find(block, states, f"each is named for a set of {name}, which has no set") for block in section.rule_blocks
+    }
+    if missing := [state for state in states if state not in given]:
+        raise ValueError(
+            f'there is no block for {name} is {missing[0]}. For none, write rule_blocks.{missing[0]} = "".'
+        )
+    return name
+
+
 def _add_variable(
     system: System, name: str, section: VariableSection, inputs: Sequence[str], faults: Faults[Place]
 ) -> None:
@@ -113,7 +140,12 @@ def _add_variable(
     is_output = isinstance(section, OutputSection)
     variable = Variable(name=name, range=section.range, step=section.step)
     sets: dict[str, FuzzySet] = {}
-    if None in section.sets.values():
+    if isinstance(section, InputSection) and section.division is not None:
+        if list(section.sets.values()) != [None] * 3:
+            raise ValueError('a division makes three sets. Name them, as in sets = ["low", "normal", "high"].')
+        parts = [FuzzySet(shape, tuple(section.division)) for shape in DIVISION]
+        variable = replace(variable, sets=dict(zip(section.sets, parts, strict=True)))
+    elif None in section.sets.values():
         variable = _evenly(variable, list(section.sets), is_output)
     for key, value in section.sets.items():
         with faults.at((("outputs" if is_output else "inputs", name, "sets", key), "")):
@@ -121,7 +153,8 @@ def _add_variable(
                 raise ValueError("a set's name must be one word, and none that rules are built from.")
             fuzzy_set = variable.sets.get(key) or _set(value, variable, inputs, list(system.outputs))
             if fuzzy_set.shape > Shape.SINGLETON and not is_output:
-                raise ValueError("a formula can only be an output's set. Write { triangle = [0, 5, 10] }.")
+                kind = "belief" if fuzzy_set.shape == Shape.BELIEF else "formula"
+                raise ValueError(f"a {kind} can only be an output's set. Write {{ triangle = [0, 5, 10] }}.")
             sets[key] = fuzzy_set
     common: dict[str, Any] = {"name": name, "range": variable.range, "step": section.step, "sets": sets}
     if isinstance(section, InputSection):
@@ -130,13 +163,15 @@ def _add_variable(
         system.inputs[name] = Variable(**common, scale=section.scale, clip=section.clip)
     elif isinstance(section, OutputSection):
         crisp = all(fuzzy_set.crisp for fuzzy_set in sets.values())
-        method = section.defuzzifier or ("weighted_average" if crisp else "centroid")
+        believed = any(fuzzy_set.shape == Shape.BELIEF for fuzzy_set in sets.values())
+        method = section.defuzzifier or ("belief" if believed else "weighted_average" if crisp else "centroid")
+        added = Defuzzifier[method.upper()] >= Defuzzifier.WEIGHTED_AVERAGE
         system.outputs[name] = Output(
             **common,
             **section.model_dump(exclude={*common, "table", "rules", "defuzzifier", "implication", "aggregation"}),
             defuzzifier=Defuzzifier[method.upper()],
             implication=And[section.implication.upper()],
-            aggregation=Or[(section.aggregation or ("sum" if "weighted" in method else "max")).upper()],
+            aggregation=Or[(section.aggregation or ("sum" if added else "max")).upper()],
         )
 
 
@@ -194,6 +229,13 @@ def _rules(section: SystemSection, system: System, faults: Faults[Place]) -> Ite
         for line in _sentences(text):
             with faults.at(place := (keys, line[0])):
                 yield place, read_sentence(" ".join(line), system)
+    for block, text in section.rule_blocks.items():
+        assert system.recogniser
+        state = Is(system.recogniser, find(block, system.inputs[system.recogniser].sets, ""))
+        for line in _sentences(text):
+            with faults.at(place := (("rule_blocks", block), line[0])):
+                rules = read_sentence(" ".join(line), system)
+                yield place, [replace(rule, premise=AllOf((state, *clauses(rule.premise)))) for rule in rules]
     for name, output in section.outputs.items():
         table = None
         for row in _lines(output.table):

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from controllers.execution.block import Input, Period, Section, Span
+from controllers.execution.fuzzy.system import STEEPNESS
 
 AndName = Literal["min", "product", "bounded", "einstein", "hamacher", "drastic", "nilpotent"]
 OrName = Literal["max", "probabilistic", "bounded", "einstein", "hamacher", "drastic", "nilpotent", "sum"]
@@ -45,6 +46,8 @@ class InputSection(VariableSection):
     """The source is multiplied by this, to give a value in the universe."""
     clip: bool = True
     """Whether a value beyond the range counts as the nearest end."""
+    division: list[float] | None = None
+    """Divides it into the three `sets` that are listed: the lower boundary, its sigma, the upper one and its sigma."""
 
 
 class OutputSection(VariableSection):
@@ -67,14 +70,17 @@ class OutputSection(VariableSection):
             "largest_of_maxima",
             "weighted_average",
             "weighted_sum",
+            "belief",
         ]
         | None
     ) = None
-    """By default the centroid, or the weighted average where the sets are numbers or formulas."""
+    """By default the centroid; the weighted average where the sets are numbers or formulas; belief for beliefs."""
     implication: AndName = "min"
     """How a rule's strength shapes its set: "min" is Mamdani's and "product" Larsen's."""
     aggregation: OrName | None = None
     """How the rules' sets are joined. By default "max", or "sum" for a weighted defuzzifier."""
+    steepness: float = Field(STEEPNESS, gt=0, le=1000)
+    """The slope of the sigmoid that turns the rules' support for a conclusion into its belief."""
     resolution: int | None = None
     """The number of samples. By default 1000, or an exact centroid where the sets have straight sides."""
     default: float | None = None
@@ -94,6 +100,10 @@ class SystemSection(Section):
     """Each output's universe, sets and defuzzifier."""
     rules: Lines = ""
     """Rules as sentences, one a line."""
+    recogniser: str | None = None
+    """The input that picks one of the `rule_blocks`."""
+    rule_blocks: dict[str, Lines] = Field(default_factory=dict)
+    """For each set of the `recogniser`, the sentences that hold only while it does."""
     and_method: AndName = "min"
     """What `and` does."""
     or_method: OrName | None = None
