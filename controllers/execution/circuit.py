@@ -4,12 +4,20 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
 
 from controllers.execution.block import Block
 from controllers.execution.expressions.lowering import Delay, Lowering, Term
 from controllers.execution.expressions.operations import Op
 from controllers.execution.expressions.syntax import Expression, canonical, nearest
 from controllers.execution.program import Placed, Program, Role
+
+
+class Switch(NamedTuple):
+    """Two slots. While the first is true, the second takes the place of a block's input or of its first result."""
+
+    on: int
+    value: int
 
 
 class Circuit:
@@ -24,6 +32,8 @@ class Circuit:
         """The slots of the signals that come from outside, and can be bad for reasons of their own."""
         self.wires: defaultdict[str, list[tuple[str, Term]]] = defaultdict(list)
         """The key and the lowered expression of each block's inputs, in the order of computing."""
+        self.switches: dict[int, Switch] = {}
+        """By the slot of the input or the result."""
         self._lowerings: list[tuple[str | None, Lowering]] = []
         self._spellings: dict[str, str] = {}
         self._spelled = 0
@@ -101,8 +111,14 @@ class Circuit:
         for name in self.order()[0]:
             placed, lowering = self.blocks[name], self.lowering(name)
             terms = {slot: (key, lowering.lower(expression)) for key, slot, expression in placed.inputs}
+            for slot in sorted(terms.keys() & self.switches.keys()):
+                key, term = terms[slot]
+                terms[slot] = key, lowering.apply(Op.IF, *map(Term, self.switches[slot]), term)
             self.wires[name] = list(terms.values())
             self.program.call(self.stage, placed, {slot: term.slot for slot, (_, term) in terms.items()})
+            for slot in placed.results.values():
+                if switch := self.switches.get(slot):
+                    self.program.operate(self.stage, Op.IF, *switch, slot, into=slot, every=placed.every)
 
     def finish(self) -> None:
         """Append what keeps this scan's values for `previous()`. Call it last."""

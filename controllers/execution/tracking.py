@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from controllers.execution.block import FREE, LIMITED, OFF, OVERRIDDEN
-from controllers.execution.circuit import Circuit
+from controllers.execution.circuit import Circuit, Switch
 from controllers.execution.expressions.lowering import Term
 from controllers.execution.expressions.operations import Op
 from controllers.execution.program import Placed, feeds_of
@@ -73,7 +73,10 @@ class Tracking:
                     self._circuit.program.operate(self._circuit.stage, Op.COPY, part.slot, into=slot)
             if name not in self._followers:
                 continue
-            outcome = self._outcome(Term(next(iter(placed.results.values()))), name, armed)
+            first = next(iter(placed.results.values()))
+            outcome = self._outcome(Term(first), name, armed)
+            if switch := self._circuit.switches.get(first):
+                outcome = self._past(switch, outcome)
             if placed.tracks:
                 applied, control = outcome.applied.slot, outcome.control.slot
                 feeds = feeds_of(placed, applied=applied, control=control, back=applied, back_control=control)
@@ -89,6 +92,15 @@ class Tracking:
         for other in others:
             outcome = self._stronger(result, outcome, other)
         return outcome
+
+    def _past(self, switch: Switch, outcome: Outcome) -> Outcome:
+        """A value set by hand follows what was applied whenever it is not in control, and its block follows it."""
+        apply, (on, value) = self._apply, map(Term, switch)
+        rules = apply(Op.AND, on, apply(Op.LESS, outcome.control, OFF))
+        stays = apply(Op.OR, rules, apply(Op.BAD, outcome.applied))
+        circuit = self._circuit
+        circuit.program.operate(circuit.stage, Op.IF, stays.slot, value.slot, outcome.applied.slot, into=value.slot)
+        return Outcome(apply(Op.IF, on, value, outcome.applied), apply(Op.IF, on, OFF, outcome.control))
 
     def _follows(self, term: Term) -> bool:
         """Whether an outcome carried into this term would reach a block that wants it."""

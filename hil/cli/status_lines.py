@@ -14,12 +14,24 @@ def reading(signal: dict[str, Any]) -> str:
     return "bad" if signal["value"] is None else f"{signal['value']:.6g} {signal['unit']}".strip()
 
 
+def loop_rows(status: dict[str, Any]) -> list[tuple[str, str]]:
+    """Those that are not in their normal mode come first."""
+    loops, rows = status["tiers"].get("loops") or {}, []
+    for name, loop in sorted(loops.items(), key=lambda entry: entry[1]["mode"] == entry[1]["normal"]):
+        signals = {key: (loop[key] or {}).get("signal") for key in ("value", "setpoint", "output")}
+        shown = [f"{key} {reading(status['signals'][s])}" for key, s in signals.items() if s in status["signals"]]
+        mode = loop["mode"] if loop["mode"] == loop["normal"] else loop["mode"].upper()
+        rows.append((f"loop {name}", f"{mode}: {', '.join(shown)}"))
+    return rows
+
+
 def details(status: dict[str, Any], most: int | None = None) -> list[str]:
     """`most` bounds each list, so that a large rig fits a screen."""
     groups, timing = status["groups"], status["timing"]
     rows = [(name, reading(signal)) for name, signal in status["signals"].items()]
     rows = [*rows[:most], ("...", f"{len(rows) - most} more")] if most and len(rows) > most else rows
     rows += [(name, f"{d['url']}  {d['fault'] or 'connected'}") for name, d in list(status["devices"].items())[:most]]
+    rows += loop_rows(status)[:most]
     if len(groups) > 1:
         rows += [
             (f"group {n}", g["state"] + (f": {g['trip']}" if g["trip"] else "")) for n, g in list(groups.items())[:most]

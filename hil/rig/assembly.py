@@ -135,7 +135,10 @@ class Assembly:
         ) -> None:
             sensors = self._circuit.sensors_of(reads)
             settings = guard.Settings(is_interlock=kind == "interlock")
-            placed = self._program.add(SCAN, settings, value=value, armed=group.armed, grace=self._grace(reads, grace))
+            feeds = {"value": value, "armed": group.armed, "grace": self._grace(reads, grace)}
+            # An output in manual has no use for its source.
+            feeds |= {"unused": self.rig.limiters[name]["manual"]} if kind == "source" else {}
+            placed = self._program.add(SCAN, settings, **feeds)
             group.watches.append(Watch(kind, name, placed, sensors))
 
         # Of causes that come due in one scan, the first is named.

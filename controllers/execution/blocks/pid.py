@@ -125,6 +125,8 @@ def track(b: Fields, dt: float) -> None:
         b.back = b.pv
         if b.ti > 0 and not math.isnan(applied):
             b.out = clip(applied, b.low, b.high)
+            # One that runs only now and then may be back in control before its next turn.
+            b.integral, b.unlimited = b.integral + b.out - b.unlimited, b.out
     elif control == OVERRIDDEN:
         b.back = b.pv
     else:

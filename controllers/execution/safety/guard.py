@@ -16,11 +16,12 @@ class Settings(Block):
     sees_bad: ClassVar = True
 
     def memory(self, period: float) -> Memory:
-        return {"value": Fixed(0), "armed": Fixed(0), "grace": Fixed(0), "bad_time": State(), "last_grace": State(1)}
+        fed: Memory = {name: Fixed(0) for name in ("value", "armed", "grace", "unused")}
+        return fed | {"bad_time": State(), "last_grace": State(1)}
 
 
 def step(b: Fields, dt: float) -> None:
-    b.finding = BAD if math.isnan(b.value) else HOLDS if b.is_interlock and b.value else CLEAR
+    b.finding = BAD if math.isnan(b.value) and not b.unused else HOLDS if b.is_interlock and b.value else CLEAR
     if not b.armed:
         b.bad_time = 0.0
     elif b.finding == BAD:

@@ -34,8 +34,8 @@ class Settings(Block):
         lowest, highest = self.raw_span
         return {
             **{name: Fixed(math.nan) for name in ("source", "present", "armed", "tripped")},
-            **{name: State(self.safe) for name in ("value", "level", "applied")},
-            **{name: State() for name in ("bump", "fading", "engaged", "offered")},
+            **{name: State(self.safe) for name in ("value", "level", "applied", "by_hand")},
+            **{name: State() for name in ("bump", "fading", "engaged", "offered", "manual")},
             "control": State(OFF),
             "raw": State(self.safe_raw),
             "kept": State(self.safe_raw),
@@ -50,16 +50,26 @@ def step(b: Fields, dt: float) -> None:
     if not b.armed:
         b.level = b.safe if b.tripped or not math.isfinite(b.present) else clip(b.present, b.low, b.high)
         b.applied, b.control, b.engaged = b.level, OFF, False
+    elif b.manual:
+        if math.isfinite(b.by_hand):
+            _move(b, clip(b.by_hand, b.low, b.high), dt)
+        b.applied, b.control, b.engaged = b.level, OFF, False
     elif math.isfinite(b.source):
         _follow(b, dt)
     else:
         b.applied, b.control = b.level, SLOWED if b.engaged else OFF
+    if not (b.armed and b.manual):
+        b.by_hand = b.level
     raw = to_raw(b.level, b.scale, b.offset, b.storage, b.lowest, b.highest)
     b.rested = b.rested + dt if b.armed else b.dwell
     if not b.dwell or (raw != b.kept and b.rested >= b.dwell - 1e-6 * dt):
         b.kept, b.rested = raw, 0.0 if b.armed else b.dwell
     b.value = clip(to_value(b.kept, b.scale, b.offset), b.low, b.high)
     b.raw = b.kept if b.armed or b.offered else b.safe_raw
+
+
+def _move(b: Fields, target: float, dt: float) -> None:
+    b.level = target if math.isnan(b.rate) else clip(target, b.level - b.rate * dt, b.level + b.rate * dt)
 
 
 def _follow(b: Fields, dt: float) -> None:
@@ -71,7 +81,7 @@ def _follow(b: Fields, dt: float) -> None:
         b.bump, b.fading, b.engaged = b.level - wanted, b.transfer, True
     offset = b.bump * b.fading / b.transfer if b.fading > 1e-6 * dt else 0.0
     target = clip(wanted + offset, b.low, b.high)
-    b.level = target if math.isnan(b.rate) else clip(target, b.level - b.rate * dt, b.level + b.rate * dt)
+    _move(b, target, dt)
     if b.level != target:
         b.applied, b.control = b.level - offset, SLOWED
     else:
