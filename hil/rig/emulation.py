@@ -13,7 +13,7 @@ from hil.rig.review import Review
 from hil.rig.rig import EmulatedPlant, Rig
 from hil.rig.station import InputTag, OutputTag, storage_of
 from hil.rig.stopping import stop_slot
-from plant_emulators import actuator, preset, sensor
+from plant_emulators import actuator, drive, preset, sensor
 from plant_emulators.plant import Instrument
 from plant_emulators.server import Flags, Served
 
@@ -33,6 +33,8 @@ class Emulation:
         self.actuators: dict[str, Placed] = {}
         self.movable: dict[str, int] = {}
         """What a scenario may move: the plants' driven signals, and inputs that meet no signal."""
+        self.truths: dict[str, int] = {}
+        """The slot of the true value that each input reads."""
         self.units: dict[str, str] = {}
         self.notes: list[str] = []
         self._drivers: dict[int, str] = {}
@@ -99,6 +101,9 @@ class Emulation:
             for name in table if isinstance(table, dict) else ():
                 if name not in signals:
                     self._review.note(emulated.where, key, f"the plant has no {name!r}. {nearest(name, signals)}")
+        for name in emulated.keys.drive_delay if isinstance(emulated.keys.drive_delay, dict) else ():
+            if name not in (known := self._rig.outputs):
+                self._review.note(emulated.where, "drive_delay", f"there is no output {name!r}. {nearest(name, known)}")
         return Model(emulated, placed, signals)
 
     def _meet(self, tag: InputTag | OutputTag, required: bool) -> tuple[Model, str] | None:
@@ -136,7 +141,7 @@ class Emulation:
             slot = met[0].signals[met[1]]
             if (other := self._drivers.setdefault(slot, tag.name)) != tag.name:
                 self._review.note(("outputs", tag.name), "emulate", f"[outputs.{other}] drives {met[1]!r} already.")
-            self._program.operate(MOVE, Op.COPY, placed["out"], into=slot)
+            self._program.operate(MOVE, Op.COPY, self._felt(tag, placed["out"], met[0].emulated), into=slot)
             if met[1] in {*met[0].emulated.plant.presets} - met[0].emulated.plant.model_fields_set:
                 low, high = limits.raw_span
                 card = preset.Settings(
@@ -144,6 +149,16 @@ class Emulation:
                 )
                 held = self._program.add(_PRESET, card, value=slot, held=placed["raw"])["out"]
                 self._program.operate(_PRESET, Op.COPY, held, into=placed["raw"])
+
+    def _felt(self, tag: OutputTag, slot: int, emulated: EmulatedPlant) -> int:
+        gain, delays = emulated.keys.drive_gain, emulated.keys.drive_delay
+        delay = delays.get(tag.name, 0.0) if isinstance(delays, dict) else delays
+        try:
+            if gain != 1 or delay:
+                return self._program.add(MOVE, drive.Settings(gain=gain, delay=delay), input=slot)["out"]
+        except ValueError as error:
+            self._review.note(emulated.where, "drive_delay", str(error))
+        return slot
 
     def _sense(self, tag: InputTag, needed: bool, output: str | None) -> None:
         keys, form = tag.keys, tag.place.format
@@ -170,4 +185,5 @@ class Emulation:
             resolution=instrument.resolution,
             stream=int.from_bytes(hashlib.sha256(f"{seed} {tag.name}".encode()).digest()[:6]),
         )
+        self.truths[tag.name] = truth
         self.sensors[tag.name] = self._program.add(SENSE, settings, truth=truth)

@@ -38,6 +38,10 @@ class ScenarioSection(Section):
     """`[[step]]` tables."""
     expect: list[dict[str, Any]] = []
     """`[[expect]]` tables."""
+    tune: dict[str, Any] = {}
+    """A `[tune]` table, which only `hil tune` reads."""
+    campaign: dict[str, Any] = {}
+    """A `[campaign]` table, which only `hil campaign` reads."""
 
     @field_validator("step", "expect", mode="before")
     @classmethod

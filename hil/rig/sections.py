@@ -186,6 +186,10 @@ class EmulatorSection(Section):
     """One standard deviation of sensor noise, for each signal or one for all: `{ temp = 0.5 }`, or `0`."""
     resolution: dict[str, Annotated[float, Field(ge=0)]] = {}
     """The step of each signal's sensor, where it is coarser than the tag's own."""
+    drive_gain: float = Field(1.0, gt=0)
+    """The plant feels each output's moves from its starting value this many times as strongly."""
+    drive_delay: Duration | dict[str, Duration] = 0.0
+    """The plant feels the outputs this much later: one duration for all, or `{ heat = "2 s" }`."""
     loops: dict[str, dict[str, Any]] = {}
     """The virtual PLC's own PIDs. Each is named for the plant's signal that it drives, and has the keys of a `pid`
     block, in which a name is a tag or a signal of the plant."""

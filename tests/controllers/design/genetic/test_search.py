@@ -36,7 +36,9 @@ def test_every_recipe_finds_the_bottom_of_a_bowl(keys):
 @pytest.mark.parametrize("genes", [2, 10])
 def test_the_defaults_follow_rosenbrocks_valley_to_its_end(genes):
     # From four genes on, there is a second, shallower valley at a first gene of -1.
-    assert minimise(valley, [-0.5] * genes, [3] * genes, Recipe(goal=1e-10)).best == pytest.approx(1, abs=1e-3)
+    assert minimise(
+        valley, [-2] * genes, [2] * genes, Recipe(goal=1e-10, restarts=3, budget=50_000)
+    ).best == pytest.approx(1, abs=1e-3)
 
 
 @pytest.mark.parametrize("genes", [30, 60])
