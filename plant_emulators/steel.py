@@ -24,7 +24,7 @@ def enthalpy(t: float) -> float:
 
 
 _FIRST = enthalpy(COLDEST)
-_KNOTS = np.arange(COLDEST, 911.0)
+_KNOTS = np.arange(COLDEST, 911.0, 0.5)
 _TEMPERATURES = np.interp(np.arange(_FIRST, enthalpy(910.0), TABLE_STEP), [enthalpy(t) for t in _KNOTS], _KNOTS)
 _SLOPES = np.diff(_TEMPERATURES)
 _LAST = len(_SLOPES) - 1.0
