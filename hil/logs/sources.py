@@ -66,6 +66,7 @@ def from_csv(path: Path, names: Sequence[str], reading: Reading) -> Rows:
             rows.notes.append("The times are taken as hours and minutes. For minutes and seconds, give --time-unit s.")
     elif clock:
         time = values[clock[0]]
+        time[np.isinf(time)] = np.nan
         rows.time = (time - np.fmin.reduce(time)) * (unit or unit_of_numbers(head, clock[0], time))
     return rows
 
