@@ -1,6 +1,6 @@
 """hil: hardware-in-the-loop controller deployment.
 
-The names here are what a user's own block, plant or test is written against. They load on first use, so
+The names here are what a user's own block, plant, test or script is written against. They load on first use, so
 `import hil` is quick and never touches a `controllers` or `drivers` package of the user's.
 """
 
@@ -13,6 +13,7 @@ _HOMES = {
         "FREE SLOWED LIMITED OVERRIDDEN OFF"
     ),
     "plant_emulators.plant": "Instrument Plant",
+    "hil.api.client": "Client",
     "hil.errors": "Failure Mistake",
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}

@@ -5,16 +5,16 @@ call of the client, and a key of a scenario's step.
 from collections.abc import Iterable
 from concurrent.futures import Future
 from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from controllers.execution.block import Section
+from hil.api.tokens import Role
 from hil.discovery import classes_of
 
 if TYPE_CHECKING:
     from hil.panel import Panel
     from hil.rig.rig import Rig
 
-Role = Literal["viewer", "operator", "engineer"]
 Answer = dict[str, Any]
 
 

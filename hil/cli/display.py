@@ -97,6 +97,7 @@ class Terminal:
 
 def _line(event: Event) -> str:
     text = "".join(character if character.isprintable() else " " for character in event.text)
+    text += f" (by {event.who})" if event.who else ""
     return (
         f"{time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(event.wall))} {event.time:9.3f} s  {event.kind:<7} {text}"
     )

@@ -35,12 +35,17 @@ def run(
         str | None,
         typer.Option(metavar="HOST:PORT", help="Where the API listens. By default, a free loopback port."),
     ] = None,
+    tls_cert: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Serve HTTPS, which any address but loopback needs.")
+    ] = None,
+    tls_key: Annotated[Path | None, typer.Option(metavar="FILE", help="The certificate's key.")] = None,
     overrides: Overrides = None,
     as_json: Json = False,
 ) -> None:
     """Run a rig. It only monitors, and writes nothing, until it is armed."""
     from controllers.execution.durations import parse_duration
     from drivers.endpoint import parse_endpoint
+    from hil.api.door import Entrance
     from hil.runtime.service import Request
 
     pace = parsed("--speed", parse_speed, speed)
@@ -55,7 +60,7 @@ def run(
         emulate,
         (pace or 1.0) if scenario else None if pace == 1 else pace,
         data,
-        parsed("--listen", parse_endpoint, listen),
+        Entrance(parsed("--listen", parse_endpoint, listen), tls_cert, tls_key),
     )
     conclude(run_service(request, as_json), as_json)
 

@@ -72,7 +72,9 @@ class Recorder:
     def event(self, kind: str, text: str, at: float | None = None, who: str = "") -> None:
         if at is None:
             at = 0.0 if (row := self._ring.newest()) is None else float(row[0])
-        self._events.append(event := Event(at, time.time(), kind, text, who))
+        # SQLite refuses half of a surrogate pair, which a request or a file's name can hold.
+        self._events.append(event := Event(at, time.time(), kind, text.encode(errors="replace").decode(), who))
+        self._status.note(event)
         self._show(event)
 
     def _run(self) -> None:

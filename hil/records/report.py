@@ -44,7 +44,9 @@ def write_report(record: Record, path: Path) -> None:
         pages.heading(
             "Events" if shown is events else f"The first and last {MOST_EVENTS // 2} of {len(events)} events"
         ),
-        pages.table([(f"{e.time:.10g} s", e.kind, e.text) for e in shown], ("time", "kind", "what"), abnormal),
+        pages.table(
+            [(f"{e.time:.10g} s", e.kind, e.text, e.who) for e in shown], ("time", "kind", "what", "who"), abnormal
+        ),
         pages.heading("Files, as they were"),
     ]
     files = facts["source"]["files"] | (facts["scenario"] or {}).get("files", {})

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from drivers.endpoint import Endpoint
 from hil import folders
-from hil.api.door import open_door
+from hil.api.door import Entrance, open_door
 from hil.errors import Mistake, Stop
 from hil.records.record import Event, new_run_id
 from hil.records.recorder import Recorder
@@ -40,7 +39,7 @@ class Request:
     speed: float | None = None
     """None for real time. Any other runs in lock-step, at most that many times faster."""
     data: Path | None = None
-    listen: Endpoint | None = None
+    entrance: Entrance = Entrance()
 
 
 class Display(Protocol):
@@ -149,7 +148,7 @@ def _supervise(
     }
     supervisor = Supervisor(rig, orders, status, ring, None if request.emulate else folder, recorder.event, kept)
     supervisor.on_scanning = recorder.started
-    url = stack.enter_context(open_door(folder, request.listen, status, supervisor))
+    url = stack.enter_context(open_door(folder, request.entrance, status, supervisor))
     stack.enter_context(recorder)
     display.follow(status.full)
     recorder.event("start", f"{rig.name}, {status.mode}: run {status.run}, API at {url}, data in {folder}")

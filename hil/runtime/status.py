@@ -2,17 +2,25 @@
 
 import math
 import os
+import threading
+import time
+from collections import deque
 from typing import Any
 
 from hil.panel import MONITORING, overall
+from hil.records.record import Event
 from hil.rig.rig import Rig
 from hil.runtime.pipe import Message
 from hil.runtime.ring import MISSED, SCANS, Ring
 
+LATEST_EVENTS = 1000
+STALE_AFTER = 1.0
+"""Seconds without a scan, or three periods if that is longer."""
+
 
 class Status:
     def __init__(self, rig: Rig, run: str, mode: str, ring: Ring) -> None:
-        self._rig, self.run, self.mode, self._ring = rig, run, mode, ring
+        self.rig, self.run, self.mode, self._ring = rig, run, mode, ring
         self._columns, self._units = list(rig.program.columns), rig.units
         self.state: Message = {
             "groups": {name: {"state": MONITORING, "trip": None} for name in rig.groups},
@@ -28,11 +36,30 @@ class Status:
         """The supervisor's own."""
         self.processes = {"supervisor": os.getpid()}
         self.real_time = False
+        self.event_count = 0
+        self._events: deque[Message] = deque(maxlen=LATEST_EVENTS)
+        self._noting = threading.Lock()
+        self._last_seen = 0, -math.inf
+
+    def note(self, event: Event) -> None:
+        with self._noting:
+            self.event_count += 1
+            self._events.append(event._asdict() | {"number": self.event_count})
+
+    def events_after(self, number: int) -> list[Message]:
+        with self._noting:
+            return [event for event in self._events if event["number"] > number] if number < self.event_count else []
+
+    def is_stale(self) -> bool:
+        """Whether the signals are no longer fresh. The supervisor asks often, so the answer is never far behind."""
+        if (scans := self._ring.counters[SCANS]) != self._last_seen[0]:
+            self._last_seen = scans, time.monotonic()
+        return time.monotonic() - self._last_seen[1] > max(STALE_AFTER, 3 * self.rig.period)
 
     def brief(self) -> dict[str, Any]:
         state, ring = self.state, self._ring
         return {
-            "rig": self._rig.name,
+            "rig": self.rig.name,
             "run": self.run,
             "mode": self.mode,
             "state": overall([group["state"] for group in state["groups"].values()]),
@@ -41,7 +68,7 @@ class Status:
             "scans": ring.counters[SCANS],
             "missed": ring.counters[MISSED],
             "timing": {
-                "period": self._rig.period,
+                "period": self.rig.period,
                 "real_time_priority": self.real_time,
                 "lateness_us": ring.lateness.percentiles(),
                 "latency_us": ring.latency.percentiles(),
@@ -58,6 +85,7 @@ class Status:
         }
         return self.brief() | {
             "time": 0.0 if row is None else values["time"],
+            "stale": self.is_stale(),
             "signals": signals,
             "alarms": [*self.state["alarms"], *self.alarms.values()],
             "devices": self.state["devices"],

@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from hil.command import commands
 from hil.errors import Failure, Mistake
 from hil.panel import TRIPPED
 from hil.rig.rig import Rig
@@ -105,6 +106,8 @@ class Supervisor:
         self._pipe.send(id=number, command=command, arguments=arguments, who=who)
         reply = await asyncio.shield(self._replies[number])
         if "errors" in reply:
+            if command not in commands() or commands()[command].role != "viewer":
+                self._event("refused", f"{command}: {' '.join(reply['errors'])}"[:1000], None, who)
             raise (Mistake if reply["status"] == Mistake.status else Failure)(*reply["errors"])
         return reply["result"]
 
@@ -118,6 +121,7 @@ class Supervisor:
         """Returns what became of the scan, once it has ended in any way."""
         pulse = Pulse(self._ring, SUPERVISOR_PULSE, SCAN_PULSE)
         while not self._pipe.closed.done():
+            self._status.is_stale()
             # Until its first beat the scan is loading its drivers, and has written nothing.
             has_begun = self._ring.counters[SCAN_PULSE]
             if self._scanning and pulse.beat() >= self._rig.equipment.patience and has_begun:

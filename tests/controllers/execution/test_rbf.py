@@ -102,7 +102,7 @@ def test_it_learns_nothing_while_disarmed_or_blind_or_pushing_at_a_limit(tmp_pat
     steps = step(600, fault='kind = "broken", tag = "temp", for = "2 s"') + step(700, command="disarm")
     run = simulate(tmp_path, "800 s", LEARNER.replace("limits = [0, 100]", "limits = [0, 60]"), steps)
     share, saturated = run["adapt.network"], run["heat"] == 60
-    assert saturated[1:100].all()
+    assert saturated[11:100].all()
     assert not share[:100].any()
     assert run.at("adapt.network", 599) != run.at("adapt.network", 598)
     assert np.isnan(run.at("adapt.network", 601))

@@ -51,7 +51,7 @@ def test_read_gives_each_value_or_its_reason_and_never_writes(tmp_path):
         (["run", "rig.toml", "--for", "5"], 2, "--for: 5 has no unit"),
         (["run", "rig.toml", "--speed", "10"], 2, "--speed needs --emulate"),
         (["run", "rig.toml", "--emulate", "--speed", "-1"], 2, "neither a number above zero"),
-        (["run", "rig.toml", "--emulate", "--listen", "example.invalid:80"], 2, "loopback only"),
+        (["run", "rig.toml", "--emulate", "--listen", "example.invalid:80"], 2, "not a name"),
         (["check", "gone.toml"], 2, "No such file"),
         (["check", "rig.toml", "--set", "kp"], 2, "write a key and a value"),
         (["sim", "rig.toml"], 2, "is a rig file"),
