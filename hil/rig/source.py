@@ -7,6 +7,7 @@ from typing import Any
 
 from hil.errors import Mistake
 from hil.files import read_text
+from hil.rig.frames import Frames
 
 Table = dict[str, Any]
 Where = tuple[str, ...]
@@ -35,6 +36,8 @@ class Source:
             self._lay(self.tables, layer[1], (), Path(layer[0]))
         for override in overrides:
             self._override(override)
+        if "duration" not in self.tables:
+            Frames(self.tables, self._origins, self.origin).expand()
 
     def packed(self) -> Table:
         return {"path": str(self.path), "overrides": self.overrides, "files": self.files, "layer": self.layer}

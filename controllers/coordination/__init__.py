@@ -1,0 +1,1 @@
+"""The coordination tier: what keeps the loops in step."""

@@ -1,0 +1,131 @@
+"""Tables that inherit from templates with `like`, and tables that are stated once for every zone with `{zone}`."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+from controllers.execution.expressions.syntax import nearest
+from hil.errors import Mistake
+
+Table = dict[str, Any]
+Where = tuple[str, ...]
+EACH = "{zone}"
+MOST_TABLES = 100_000
+_BLANK = re.compile(r"\{zone(?:\.([^{}]*))?\}")
+
+
+class Frames:
+    """Rewrites a rig file's tables in place, so that nothing else need know of templates or zones."""
+
+    def __init__(
+        self, tables: Table, origins: dict[Where, Path | None], origin: Callable[[Where], Path | None]
+    ) -> None:
+        self._tables, self._origins, self._origin = tables, origins, origin
+        self._templates, self._zones = self._section("templates"), self._section("zones")
+        self._ancestors: dict[Where, list[str]] = {}
+        self._stamped = 0
+
+    def expand(self) -> None:
+        for name in self._templates:
+            self._template(name, [])
+        for name, zone in self._zones.items():
+            self._inherit(zone, ("zones", name), [])
+        for section, table in self._tables.items():
+            if isinstance(table, dict) and section not in ("templates", "zones"):
+                self._walk(table, (section,), self._inherit_here)
+                self._walk(table, (section,), self._stamp_here)
+
+    def _section(self, section: str) -> dict[str, Table]:
+        tables = self._tables.get(section, {})
+        if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
+            self._refuse((section,), f"write each one as a table of its own, headed [{section}.NAME].")
+        return tables
+
+    def _walk(self, table: Table, where: Where, visit: Callable[[Table, Where], None]) -> None:
+        visit(table, where)
+        for key, value in table.items():
+            if isinstance(value, dict):
+                self._walk(value, (*where, key), visit)
+
+    def _inherit_here(self, table: Table, where: Where) -> None:
+        if "like" in table and not isinstance(table["like"], dict):
+            self._inherit(table, where, [])
+
+    def _template(self, name: str, heirs: list[str]) -> Table:
+        where = ("templates", name)
+        if name in heirs:
+            self._refuse((*where, "like"), f"it ends up inheriting from itself: {' -> '.join([*heirs, name])}.")
+        if len(heirs) > 20:
+            self._refuse((*where, "like"), "templates may inherit through 20 others at most.")
+        if where not in self._ancestors:
+            self._walk(self._templates[name], where, lambda inner, at: self._inherit(inner, at, [*heirs, name]))
+        return self._templates[name]
+
+    def _inherit(self, table: Table, where: Where, heirs: list[str]) -> None:
+        ancestors = []
+        for name in self._names(table.pop("like", []), (*where, "like"), list(self._templates), "template"):
+            self._fill(table, where, self._template(name, heirs), ("templates", name), None)
+            ancestors += [name, *self._ancestors["templates", name]]
+        self._ancestors[where] = ancestors
+
+    def _stamp_here(self, table: Table, where: Where) -> None:
+        for key in [key for key in table if EACH in key]:
+            pattern, here = table.pop(key), (*where, key)
+            if not self._zones:
+                self._refuse(here, "there are no zones. Declare each with a table, such as [zones.top].")
+            only = pattern.pop("only", None) if isinstance(pattern, dict) else None
+            kinds = self._names(only or [], (*here, "only"), [*self._zones, *self._templates], "zone or template")
+            for zone in self._zones:
+                if only is None or {zone, *self._ancestors["zones", zone]}.intersection(kinds):
+                    self._fill(table, where, {key: pattern}, where, zone)
+
+    def _fill(self, table: Table, where: Where, pattern: Table, source: Where, zone: str | None) -> None:
+        """Give a table the keys of a pattern that it lacks. `false` keeps a table or a text out, as with `extends`."""
+        self._stamped += 1
+        if self._stamped > MOST_TABLES:
+            self._refuse(source, f"templates and zones may make {MOST_TABLES:,} tables at most.")
+        for written, value in pattern.items():
+            there = (*source, written)
+            key = str(self._filled(written, zone, there))
+            here = (*where, key)
+            if table.get(key) is False and isinstance(value, dict | str):
+                del table[key]
+            elif isinstance(value, dict) and isinstance(table.setdefault(key, {}), dict):
+                self._origins[here] = self._origin(there)
+                self._fill(table[key], here, value, there, zone)
+            elif key not in table:
+                table[key], self._origins[here] = self._filled(value, zone, there), self._origin(there)
+
+    def _filled(self, value: Any, zone: str | None, where: Where) -> Any:
+        if zone is None:
+            return value
+        if isinstance(value, list):
+            return [self._filled(item, zone, where) for item in value]
+        if isinstance(value, dict):
+            return {self._filled(k, zone, where): self._filled(item, zone, where) for k, item in value.items()}
+        if not isinstance(value, str):
+            return value
+        if whole := _BLANK.fullmatch(value):
+            return self._slot(zone, whole[1], where)
+        return _BLANK.sub(lambda blank: str(self._slot(zone, blank[1], where)), value)
+
+    def _slot(self, zone: str, key: str | None, where: Where) -> Any:
+        if key is None:
+            return zone
+        if key not in (slots := self._zones[zone]):
+            self._refuse(where, f"[zones.{zone}] has no {key!r}. {nearest(key, slots)}")
+        return slots[key].replace(EACH, zone) if isinstance(slots[key], str) else slots[key]
+
+    def _names(self, given: object, where: Where, known: list[str], what: str) -> list[str]:
+        names = given if isinstance(given, list) else [given]
+        for name in names:
+            if name not in known:
+                self._refuse(where, f"there is no {what} {name!r}. {nearest(str(name), known)}")
+        return names
+
+    def _refuse(self, where: Where, message: str) -> NoReturn:
+        origin, section = self._origin(where), ".".join(where[:-1])
+        raise Mistake(
+            f"{origin.name if origin else '--set'}, {f'[{section}] ' if section else ''}{where[-1]}: {message}"
+        )

@@ -1,0 +1,24 @@
+"""`[templates.NAME]` and `[zones.NAME]`, which `hil.rig.frames` has applied by the time that parts are read."""
+
+from typing import ClassVar
+
+from controllers.execution.block import Section
+from hil.rig.part import Part
+
+
+class TemplateSection(Section):
+    """`[templates.NAME]`: any keys, for the tables that name it in `like`"""
+
+    like: str | list[str] = []
+    """Templates whose keys it inherits. Any table may say this. Its own keys win, and then the first template's."""
+
+
+class ZoneSection(Section):
+    """`[zones.NAME]`: any keys. A table with `{zone}` in its name is made for each zone, with `{zone.KEY}` filled in"""
+
+    like: str | list[str] = []
+    """Templates whose keys it inherits. A table with `only = "TEMPLATE"` is made only for such zones."""
+
+
+class Framed(Part):
+    sections: ClassVar = {"templates": TemplateSection, "zones": ZoneSection}

@@ -1,0 +1,96 @@
+"""`[shared_limits.NAME]`: zones that draw on one supply of fuel or power."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+from pydantic import Field, field_validator
+
+from controllers.coordination import balance
+from controllers.execution.block import Input, Section
+from controllers.execution.expressions.syntax import Expression
+from hil.rig import zoned
+from hil.rig.review import Review
+from hil.rig.source import Where
+from hil.rig.station import OutputTag
+
+if TYPE_CHECKING:
+    from hil.rig.rig import Rig
+
+SINGLE_PRECISION = 2.0**-24
+
+
+class SharingZone(zoned.ZoneSection):
+    """`[shared_limits.NAME.zones.ZONE]`"""
+
+    draw: float = Field(1.0, gt=0)
+    """How much of the limit one unit of its demand uses."""
+    weight: Input = 1.0
+    """What going short costs it. A zone with twice the weight is cut half as much."""
+
+    @field_validator("weight")
+    @classmethod
+    def _is_positive(cls, weight: Expression | float) -> Expression | float:
+        if isinstance(weight, float) and weight <= 0:
+            raise ValueError("must be above zero.")
+        return weight
+
+
+class LimitSection(Section):
+    """`[shared_limits.NAME]`. A zone's share is the signal `NAME.ZONE`. `NAME.asked` is what the zones would draw with
+    no limit, `NAME.total` what they do draw, and `NAME.price` is above zero while the limit binds."""
+
+    limit: Input
+    """The most that the zones may draw together."""
+    zones: dict[str, SharingZone]
+    """The zones that draw on it."""
+
+
+class SharedLimits(zoned.Zoned):
+    sections: ClassVar = {"shared_limits": LimitSection}
+    named: ClassVar = ("shared_limits",)
+
+    def __init__(self, rig: "Rig", review: Review) -> None:
+        super().__init__(rig, review)
+        self._cautions: list[str] = []
+        for name, where, table in review.entries("shared_limits"):
+            zones = self.zones_in(where, table, SharingZone, balance.Settings.results)
+            keys = review.read(LimitSection, where, table | {"zones": zones})
+            if keys and zones:
+                self._share(name, where, keys, zones)
+
+    def cautions(self) -> list[str]:
+        return self._cautions
+
+    def _share(self, name: str, where: Where, keys: LimitSection, zones: dict[str, SharingZone]) -> None:
+        outputs = [self.output_of(f"{name}.{own}") for own in zones]
+        ranges = [self.range_of(f"{name}.{own}", zone, low=0.0) for own, zone in zones.items()]
+        draws = [zone.draw for zone in zones.values()]
+        least = sum(draw * low for draw, (low, _) in zip(draws, ranges, strict=True))
+        for own, (low, high) in zip(zones, ranges, strict=True):
+            if low > high:
+                self.review.note((*where, "zones", own), "range", "it lies outside the range of the zone's output.")
+        if isinstance(keys.limit, float):
+            if keys.limit < least:
+                self.review.note(where, "limit", f"the zones draw {least:g} at the bottoms of their ranges. Raise it.")
+        elif setpoint := self.rig.setpoints.get(keys.limit.name or ""):
+            if least > (setpoint[0].range or (0.0,))[0]:
+                self._cautions.append(
+                    f"{name}: a {keys.limit.name} under {least:g} cannot be kept, since the zones draw that much at "
+                    "the bottoms of their ranges"
+                )
+        settings = balance.Settings(
+            limit=keys.limit,
+            demand=[zone.demand for zone in zones.values()],
+            ranges=ranges,
+            draw=draws,
+            weight=[zone.weight for zone in zones.values()],
+            slow=[not tag or bool(tag.limits.rate or tag.limits.dwell) for tag in outputs],
+            reserve=sum(draw * _rounding(tag) for draw, tag in zip(draws, outputs, strict=True) if tag),
+        )
+        self.place(name, where, settings, {own: zone.demand for own, zone in zones.items()})
+
+
+def _rounding(tag: OutputTag) -> float:
+    """The most that encoding adds to an output's value."""
+    if tag.place.format.whole:
+        return abs(tag.keys.scale) / 2
+    return SINGLE_PRECISION * (max(abs(tag.limits.low), abs(tag.limits.high)) + abs(tag.keys.offset))

@@ -1,0 +1,154 @@
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+
+from hil.errors import Mistake
+from hil.rig.rig import Rig
+from tests.support.command import EXAMPLES
+from tests.support.rigs import Simulated, scenario_file, step
+from tests.support.zones import lag, output, played, rig_file, setpoints
+
+
+def central(cost, slope, draw, limit, bounds):
+    fits = {"type": "ineq", "fun": lambda u: limit - draw @ u, "jac": lambda u: -draw}
+    start = np.array([low for low, _ in bounds], float)
+    scale = cost(start)
+    found = minimize(
+        lambda u: cost(u) / scale,
+        start,
+        jac=lambda u: slope(u) / scale,
+        bounds=bounds,
+        constraints=fits,
+        method="SLSQP",
+        options={"ftol": 1e-13, "maxiter": 500},
+    )
+    assert found.success
+    return found.x
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_shares_cost_within_1_percent_of_the_central_optimum(tmp_path, seed):
+    random = np.random.default_rng(seed)
+    count = random.integers(2, 25)
+    demand, draw, weight = (
+        random.uniform(0, 130, count),
+        random.uniform(0.2, 5, count),
+        10 ** random.uniform(-1, 1, count),
+    )
+    low, high = random.uniform(0, 15, count), random.uniform(60, 100, count)
+    limit = draw @ low + random.uniform(0.05, 0.95) * draw @ (demand.clip(low, high) - low)
+    text = f"shared_limits.gas.limit = {limit}\n"
+    for i in range(count):
+        keys = f"demand = {demand[i]}, draw = {draw[i]}, weight = {weight[i]}, range = [{low[i]}, {high[i]}]"
+        text += f"shared_limits.gas.zones.z{i} = {{ {keys} }}\n" + output(f"u{i}", i, f"gas.z{i}")
+    run = played(tmp_path, "15 s", text)
+    given = np.array([run[f"u{i}"] for i in range(count)])
+
+    def cost(u):
+        return weight @ (demand - u) ** 2
+
+    def best(room):
+        return central(cost, lambda u: 2 * weight * (u - demand), draw, room, list(zip(low, high, strict=True)))
+
+    assert cost(given[:, -1]) == pytest.approx(cost(best(limit)), rel=0.01)
+    half_counts = 0.005 * draw.sum()
+    assert [run[f"gas.z{i}"][-1] for i in range(count)] == pytest.approx(best(limit - half_counts), abs=0.01)
+    assert (draw @ given).max() <= limit
+
+
+GAIN, DRAW, TARGET, CARE = np.array([[12, 15, 20], [2.6, 2.4, 0.8], [900, 1100, 1250], [1, 2, 5]])
+
+
+def three_loops(more=("", "", "")):
+    text = setpoints(most=580, fault=0) + 'shared_limits.gas.limit = "most"\n'
+    for i, kp in enumerate([0.2, 0.3, 0.1]):
+        pv = f"y{i}" if i else "y0 + 0 * sqrt(-fault)"
+        text += lag(f"y{i}", f"u{i}", GAIN[i], 100, 5) + output(f"u{i}", i, f"gas.z{i}", more=more[i])
+        text += f'blocks.loop{i} = {{ kind = "pid", pv = "{pv}", sp = "t{i}", kp = {kp}, ti = "100 s" }}\n'
+        keys = f'demand = "loop{i}", draw = {DRAW[i]}, weight = {CARE[i] * GAIN[i] / kp}'
+        text += f"shared_limits.gas.zones.z{i} = {{ {keys} }}\n" + setpoints(**{f"t{i}": TARGET[i]})
+    return text
+
+
+def drawn(run):
+    return DRAW @ [run[f"u{i}"] for i in range(3)]
+
+
+def test_closed_loops_settle_within_1_percent_of_the_central_optimum_and_do_not_wind_up(tmp_path):
+    run = played(tmp_path, "2 h", three_loops(), step(1800, set="most = 300") + step(5400, set="most = 580"))
+
+    def cost(u):
+        return CARE @ (TARGET - GAIN * u) ** 2
+
+    best = central(cost, lambda u: 2 * CARE * GAIN * (GAIN * u - TARGET), DRAW, 300, [(0, 100)] * 3)
+    readings = np.array([run[f"y{i}"] for i in range(3)])
+    assert CARE @ (TARGET - readings[:, 5399]) ** 2 == pytest.approx(cost(best), rel=0.01)
+    assert (drawn(run) <= run["most"]).all()
+    assert (readings[:, 5400:].max(axis=1) < TARGET * 1.01).all()
+    assert readings[:, -1] == pytest.approx(TARGET, abs=0.5)
+
+
+def test_a_zone_waits_for_a_slow_valve_to_give_up_its_share(tmp_path):
+    steps = step(0, set="most = 300, t1 = 200") + step(1800, set="t0 = 100, t1 = 1400")
+    run = played(tmp_path, "1 h", three_loops((", rate = 0.2", "", "")), steps)
+    assert drawn(run).max() <= 300
+    assert run["u1"][-1] > run.at("u1", 1799) + 50
+
+
+def test_a_zone_with_a_bad_reading_holds_its_share_and_the_others_make_room(tmp_path):
+    steps = step(1800, set="fault = 1, most = 300") + step(1802, set="fault = 0")
+    run = played(tmp_path, "31 min", three_loops(), steps)
+    assert run.at("u0", 1801) == run.at("u0", 1799)
+    assert (drawn(run) <= run["most"]).all()
+    assert not run.trips
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ("limit = 5, zones.a = { demand = 1, range = [8, 100] }", "the zones draw 8 at the bottoms"),
+        ("limit = 5, zones.a = { demand = 1, weight = 0 }", r"zones.a\] weight: must be above zero"),
+        ("limit = 5, zones.a = { demand = 1, drow = 2 }", "Did you mean 'draw'"),
+        ("limit = 5, zones.price = { demand = 1 }", "'price' cannot name a zone"),
+        ('limit = 5, zones.a = { demand = "nothing" }', "there is no signal 'nothing'"),
+        ("limit = 5", "write a table for each"),
+    ],
+)
+def test_a_wrong_limit_is_named(tmp_path, keys, message):
+    with pytest.raises(Mistake, match=message):
+        Rig.load(rig_file(tmp_path, f"shared_limits.gas = {{ {keys} }}"))
+
+
+@pytest.mark.parametrize("name", ["scenario", "coupled-step", "burner-swing"])
+def test_the_examples_meet_their_expectations(name):
+    verdicts = Simulated(EXAMPLES / "shared-limit" / f"{name}.toml").simulation.verdicts()
+    assert verdicts
+    assert [verdict for verdict in verdicts if not verdict.passed] == []
+
+
+def coupled(folder, changes=""):
+    (folder / "rig.toml").write_text(f'extends = "{EXAMPLES}/shared-limit/coupled.toml"\n{changes}')
+    return folder / "rig.toml"
+
+
+@pytest.mark.parametrize("target", [120, 300])
+def test_prediction_spares_a_neighbour_even_when_a_zone_saturates(tmp_path, target):
+    upsets = []
+    for changes in ("", 'outputs."{zone}_heat".source = "{zone}_loop"'):
+        coupled(tmp_path, "setpoints.bottom_target.value = 140\n" + changes)
+        run = Simulated(scenario_file(tmp_path, "40 min", step(1500, set=f"top_target = {target}")))
+        upsets.append(np.abs(run["bottom_temp"][1500:] - 140).max())
+    assert upsets[0] < upsets[1] / 20
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ("gain = 0.4", "might never settle"),
+        ("neighbours.side.gain = 1", "'side' is not one of the other zones"),
+        ("gain = 0", "cannot be zero"),
+    ],
+)
+def test_a_wrong_prediction_is_named(tmp_path, changes, message):
+    with pytest.raises(Mistake, match=message):
+        Rig.load(coupled(tmp_path, f"[predictions.ahead.zones.top]\n{changes}"))
