@@ -1,0 +1,1 @@
+"""Training of feed-forward networks and self-organising maps."""

@@ -1,0 +1,125 @@
+"""A network's error on a table of samples, and the error's slopes by its weights."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from controllers.design.compiling import compiled
+from controllers.execution.networks.model import Numbers
+from controllers.execution.networks.passes import backward, forward
+
+Table = NDArray[np.int64]
+TILE = 512
+"""The samples that go through a pass together. They stay in the processor's cache."""
+CURVATURE_SAMPLES = 16_384
+"""The curvature only shapes a step, so in a long log this many samples do for it. The gradient takes them all."""
+
+
+@cache
+def passes() -> tuple[Any, Any]:
+    return (
+        compiled(forward, "void(i8[:, ::1], f8[::1], f8[:, ::1])"),
+        compiled(backward, "void(i8[:, ::1], f8[::1], f8[:, ::1], f8[:, ::1])"),
+    )
+
+
+def weight_count(layers: Table) -> int:
+    return int(((layers[:, 2] - layers[:, 1]) * (1 + layers[:, 1] - layers[:, 0])).sum())
+
+
+def by_layer(layers: Table, weights: NDArray[Any]) -> Iterator[tuple[slice, slice, NDArray[Any]]]:
+    """The units that each layer reads, its own units, and a view of its weights with a row for each neuron."""
+    at = 0
+    for source, first, stop in layers.tolist():
+        size = (stop - first) * (1 + first - source)
+        shape = (stop - first, 1 + first - source, *weights.shape[1:])
+        yield slice(source, first), slice(first, stop), weights[at : at + size].reshape(shape)
+        at += size
+
+
+class Sweep:
+    """Takes the columns of `features` through a network, a tile at a time."""
+
+    def __init__(self, layers: Table, features: Numbers) -> None:
+        self.layers, self.features = layers, features
+        self.outputs = slice(int(layers[-1, 1]), int(layers[-1, 2]))
+        self.forward, self.backward = passes()
+        self._spaces: dict[tuple[str, int], Numbers] = {}
+
+    def space(self, name: str, rows: int, columns: int) -> Numbers:
+        if (name, columns) not in self._spaces:
+            self._spaces[name, columns] = np.empty((rows, columns))
+        return self._spaces[name, columns]
+
+    def tiles(self, weights: Numbers) -> Iterator[tuple[slice, Numbers]]:
+        """Each tile's columns, and its units after the forward pass."""
+        inputs, count = self.features.shape
+        for first in range(0, count, TILE):
+            columns = slice(first, min(first + TILE, count))
+            units = self.space("units", self.outputs.stop, columns.stop - first)
+            units[:inputs] = self.features[:, columns]
+            self.forward(self.layers, weights, units)
+            yield columns, units
+
+    def results(self, weights: Numbers) -> Numbers:
+        results = np.empty((self.outputs.stop - self.outputs.start, self.features.shape[1]))
+        for columns, units in self.tiles(weights):
+            results[:, columns] = units[self.outputs]
+        return results
+
+    def slopes(self, weights: Numbers, units: Numbers, at_outputs: Numbers) -> Numbers:
+        slopes = self.space("slopes", *units.shape)
+        slopes[self.outputs] = at_outputs
+        self.backward(self.layers, weights, units, slopes)
+        return slopes
+
+    def jacobian(self, weights: Numbers, units: Numbers, output: int) -> tuple[Numbers, Numbers]:
+        """The slope of one output in each sample of a tile: by each weight, and by each unit."""
+        chosen = np.arange(self.outputs.stop - self.outputs.start)[:, np.newaxis] == output
+        slopes = self.slopes(weights, units, chosen.astype(float))
+        jacobian = self.space("jacobian", len(weights), units.shape[1])
+        for sources, neurons, part in by_layer(self.layers, jacobian):
+            part[:, 0] = slopes[neurons]
+            np.multiply(slopes[neurons, np.newaxis], units[sources], out=part[:, 1:])
+        return jacobian, slopes
+
+
+class Fit:
+    """The mean squared error of a network on some samples, which should be in no order."""
+
+    def __init__(self, layers: Table, features: Numbers, targets: Numbers) -> None:
+        self.sweep, self.targets = Sweep(layers, features), targets
+
+    def error(self, weights: Numbers) -> float:
+        misses = self.sweep.results(weights) - self.targets
+        return float(np.square(misses, out=misses).mean())
+
+    def gradient(self, weights: Numbers) -> tuple[float, Numbers]:
+        """The error, and its slope by each weight."""
+        sweep, error, gradient = self.sweep, 0.0, np.zeros(len(weights))
+        parts = list(by_layer(sweep.layers, gradient))
+        for columns, units in sweep.tiles(weights):
+            misses = units[sweep.outputs] - self.targets[:, columns]
+            error += float(np.vdot(misses, misses))
+            slopes = sweep.slopes(weights, units, misses)
+            for sources, neurons, part in parts:
+                part[:, 0] += slopes[neurons].sum(axis=1)
+                part[:, 1:] += slopes[neurons] @ units[sources].T
+        return error / self.targets.size, 2 * gradient / self.targets.size
+
+    def curvature(self, weights: Numbers) -> tuple[float, Numbers, Numbers]:
+        """Those two, and Gauss and Newton's estimate of the second derivatives."""
+        sweep, error, seen = self.sweep, 0.0, 0
+        gradient, curvature = np.zeros(len(weights)), np.zeros((len(weights), len(weights)))
+        for columns, units in sweep.tiles(weights):
+            if columns.start >= max(CURVATURE_SAMPLES, 20 * len(weights)):
+                return *self.gradient(weights), 2 * curvature / seen
+            for output, misses in enumerate(units[sweep.outputs] - self.targets[:, columns]):
+                jacobian, _ = sweep.jacobian(weights, units, output)
+                error, seen = error + float(misses @ misses), seen + len(misses)
+                gradient += jacobian @ misses
+                curvature += jacobian @ jacobian.T
+        return error / seen, 2 * gradient / seen, 2 * curvature / seen
