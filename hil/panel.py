@@ -14,6 +14,7 @@ from controllers.execution.program import TICK, TIME
 from controllers.execution.safety import guard, reading
 from controllers.execution.safety.scaling import to_value
 from drivers.tags import Image
+from hil.annunciator import RIG, TRIPS, Alarm, Annunciator
 from hil.command import Answer, Command
 from hil.consulting import consult_here
 from hil.errors import Failure, Mistake
@@ -73,6 +74,11 @@ class Panel:
         """Has the rig "arm", "disarm" or "reset", which takes time and may be refused."""
         self.consult: Callable[[str, Any], Future[Any]] = consult_here
         """Has a slow job done. Live, that is in another process, and ends in Failure if it throws or hangs."""
+        self.annunciator = Annunciator(lambda kind, text: self.event(kind, text), lambda: self.time)
+        self.survey: Callable[[], None] = self.show_faults
+        """Has the rig's own alarms looked for again. A live rig adds those of its links."""
+        self.drivers: dict[str, str] = {}
+        """What moves each setpoint that an operator may not change for now, such as "the program bisque"."""
         self.tiers = Tiers(self)
         self.tiers.open(steering_only)
 
@@ -124,8 +130,9 @@ class Panel:
         signals = self.rig.program.signals
         slots[signals["armed"]] = any(slots[other.armed] for other in self.groups.values())
         slots[signals["tripped"]] = any(slots[other.tripped] for other in self.groups.values())
-        if state != TRIPPED:
-            self.trips.pop(group.name, None)
+        if state != TRIPPED and group.name in self.trips:
+            del self.trips[group.name]
+            self._show_trips()
         for tag in group.outputs:
             placed = self.rig.limiters[tag.name]
             slots[placed["offered"]] = False
@@ -151,6 +158,7 @@ class Panel:
         self.enter(group, TRIPPED)
         self.trips[group.name] = Trip(max(int(self._slots[TICK]), 0), cause, names)
         self.history.append(self.trips[group.name])
+        self._show_trips()
 
     def new_trips(self) -> list[Group]:
         """Put words to what the last scan tripped."""
@@ -166,6 +174,8 @@ class Panel:
         """Change a setpoint, and return what it was."""
         if reason := self.rig.refusal(name, value):
             raise Mistake(reason)
+        if name in self.drivers:
+            raise Failure(f"{name} is driven by {self.drivers[name]}. Abort that first.")
         keys, placed = self.rig.setpoints[name]
         users = self.assembly.users.get(name) or self.groups
         if keys.track and not any(self._slots[group.armed] for group in users.values()):
@@ -202,8 +212,8 @@ class Panel:
 
     def alarms(self) -> Iterator[tuple[str, str | None, str]]:
         """A lasting key, the device if any, and a text, for each tag that is bad and each guard with a finding."""
-        for name, text in self.tiers.failures.items():
-            yield f"tier {name}", None, text
+        for name, failure in self.tiers.failures.items():
+            yield f"tier {name}", None, failure
         for name, tag in self.rig.inputs.items():
             if (fault := self.fault(name)) and fault != NOT_READ:
                 yield name, tag.station.name, f"{name} is bad: {fault}"
@@ -218,6 +228,9 @@ class Panel:
                 if text and not (explained and self._slots[watch.placed["finding"]] == guard.BAD):
                     yield f"{watch.kind} {watch.name}", watch.name if watch.kind == "write" else None, text
 
+    def show_faults(self) -> None:
+        self.annunciator.show(RIG, {key: text for key, _, text in self.alarms()}, lingering=True)
+
     def flags(self) -> list[int]:
         """The slots that are all zero while nothing is wrong."""
         watches = [watch for group in self.groups.values() for watch in group.watches if watch.kind != "frozen"]
@@ -231,6 +244,11 @@ class Panel:
         name = self.rig.circuit.spelled(name)
         value = self._slots[self.rig.program.signals[name]]
         return f"{name} is bad" if math.isnan(value) else f"{name} = {value:g} {self._units.get(name, '')}".strip()
+
+    def _show_trips(self) -> None:
+        named = {name: f" {name}" if len(self.groups) > 1 else "" for name in self.trips}
+        trips = {f"tripped{x}": Alarm(f"tripped{x}: {self.trips[name].cause}", "critical") for name, x in named.items()}
+        self.annunciator.show(TRIPS, trips)
 
     def _cause(self, group: Group, watch: Watch) -> str:
         if watch.kind != "frozen":

@@ -55,12 +55,12 @@ class Tiers:
     def notice(self) -> None:
         """Call it after each scan, or at least after each that has changed a flag."""
         for name, slots in self._watched.items():
-            if (now := self._lane.take(slots).tobytes()) != self._seen.get(name):
+            if self._lane.take(slots).tobytes() != self._seen.get(name):
                 desk = self.desks[name]
                 self.guarded(desk, desk.notice)
                 self.touch(desk)
                 # What a desk does to its own flags must not hide the next scan's undoing of it.
-                self._seen[name] = self._lane.take(slots).tobytes() if desk.steers else now
+                self._seen[name] = self._lane.take(slots).tobytes()
 
     def status(self) -> dict[str, Any]:
         self.changed = False
@@ -80,4 +80,5 @@ class Tiers:
 
     def fail(self, name: str, error: Exception) -> None:
         self.failures[name] = f"the tier for {name} has failed, and the loops go on without it: {error!r}"
+        self._panel.survey()
         self.changed = True

@@ -6,9 +6,12 @@ import typer
 
 from hil.cli.options import Data, Json, aligned, answer
 
+AlarmName = Annotated[str, typer.Argument(metavar="ALARM", help="Its name, as hil alarms shows it.")]
+
 
 def register(app: typer.Typer) -> None:
-    app.command()(mode)
+    for command in (mode, alarms, ack, shelve, unshelve):
+        app.command()(command)
 
 
 def mode(
@@ -31,3 +34,47 @@ def mode(
     was = "" if found["before"] == found["mode"] else f" was in {found['before']}, and"
     held = "".join(f", with its {key} at {found[key]:g}" for key in ("output", "setpoint") if found[key] is not None)
     return answer(as_json, found, [f"{found['loop']}{was} is in {found['mode']}{held}."])
+
+
+def alarms(data: Data = None, as_json: Json = False) -> None:
+    """List the alarms, the most urgent first, with those that are shelved or suppressed."""
+    from hil.api.client import Client
+    from hil.cli.status_lines import alarm_rows
+
+    status = Client(data).status()
+    found = {"active": status["alarms"]} | (status["tiers"].get("alarms") or {})
+    answer(as_json, found, aligned(alarm_rows(status)) or ["There are no alarms."])
+
+
+def ack(
+    alarm: Annotated[str | None, typer.Argument(help="Its name, as hil alarms shows it. By default, all.")] = None,
+    data: Data = None,
+    as_json: Json = False,
+) -> None:
+    """Acknowledge alarms. It resets no trip."""
+    from hil.api.client import Client
+
+    found = Client(data).command("ack", alarm=alarm)
+    names = ", ".join(found["acknowledged"])
+    answer(as_json, found, [f"Acknowledged: {names}." if names else "Nothing was waiting to be acknowledged."])
+
+
+def shelve(
+    alarm: AlarmName,
+    duration: Annotated[str, typer.Option("--for", metavar="DURATION", help='How long, such as "2 h".')],
+    reason: Annotated[str, typer.Option(help="Why, for the next shift.")] = "",
+    data: Data = None,
+    as_json: Json = False,
+) -> None:
+    """Take an alarm off the list for a time."""
+    from hil.api.client import Client
+
+    found = Client(data).command("shelve", alarm=alarm, duration=duration, reason=reason)
+    answer(as_json, found, [f"{alarm} is shelved for {duration}."])
+
+
+def unshelve(alarm: AlarmName, data: Data = None, as_json: Json = False) -> None:
+    """Bring a shelved alarm back before its time."""
+    from hil.api.client import Client
+
+    answer(as_json, Client(data).command("unshelve", alarm=alarm), [f"{alarm} is no longer shelved."])

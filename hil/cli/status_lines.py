@@ -25,6 +25,23 @@ def loop_rows(status: dict[str, Any]) -> list[tuple[str, str]]:
     return rows
 
 
+def alarm_rows(status: dict[str, Any]) -> list[tuple[str, str]]:
+    """The most urgent first. One that is active shows even if the desk that lists them is late or has failed."""
+    desk = status["tiers"].get("alarms") or {"list": [], "shelved": [], "suppressed": []}
+    listed = {entry["text"] for entry in desk["list"] if entry["active"]}
+    rows = [("ALARM", text) for text in status["alarms"] if text not in listed]
+    for entry in desk["list"]:
+        state = "gone, unacknowledged" if entry["state"] == "returned" else entry["state"]
+        marks = [entry["priority"], state, *["first out"] * entry["first_out"]]
+        marks += [f"{entry['count']} times"] * (entry["count"] > 1)
+        rows.append(("ALARM" if entry["active"] else "alarm", f"{entry['text']} [{entry['name']}: {', '.join(marks)}]"))
+    for shelf in desk["shelved"]:
+        left, reason = spell_duration(max(shelf["until"] - status["time"], 0.0)), shelf["reason"]
+        state = "active" if shelf["active"] else "not active"
+        rows.append(("shelved", f"{shelf['name']}, {state}, for another {left}" + (f": {reason}" if reason else "")))
+    return rows + [("suppressed", ", ".join(desk["suppressed"]))] * bool(desk["suppressed"])
+
+
 def details(status: dict[str, Any], most: int | None = None) -> list[str]:
     """`most` bounds each list, so that a large rig fits a screen."""
     groups, timing = status["groups"], status["timing"]
@@ -40,4 +57,4 @@ def details(status: dict[str, Any], most: int | None = None) -> list[str]:
     if status["mode"] != "lock-step" and timing["lateness_us"]:
         priority = "real-time" if timing["real_time_priority"] else "ordinary"
         scans += f", 99 % within {timing['lateness_us']['p99']:.0f} µs of their tick, at {priority} priority"
-    return aligned([*rows, ("scans", scans), *(("ALARM", text) for text in status["alarms"][:most])], "  ")
+    return aligned([*rows, ("scans", scans), *alarm_rows(status)[:most]], "  ")

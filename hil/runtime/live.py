@@ -14,11 +14,11 @@ from controllers.execution.durations import spell_duration
 from controllers.execution.engine import Engine, Sequence
 from controllers.execution.program import TIME
 from drivers.tags import Image
+from hil.annunciator import RIG, SUPERVISOR
 from hil.command import Answer, commands
 from hil.errors import Failure, Stop
 from hil.panel import Panel
 from hil.rig.assembly import Assembly
-from hil.runtime.alarms import Alarms
 from hil.runtime.frame_clock import FrameClock
 from hil.runtime.link import NOT_CONNECTED, Link, Listener
 from hil.runtime.pipe import Message, Pipe
@@ -29,7 +29,6 @@ from hil.runtime.ticker import Ticker
 from hil.runtime.upstairs import Upstairs
 
 YOUNG_GARBAGE = 1000
-ALARMS_EVERY = 0.25
 _WHO = ContextVar("who", default="")
 """Whose command a task is obeying."""
 
@@ -51,14 +50,17 @@ class Live(Listener):
         self._loop = asyncio.get_running_loop()
         self.panel = Panel(assembly, Image(engine.slots))
         self.panel.event = self.event
-        self.upstairs, self._failed_tiers = Upstairs(self.panel, pipe, durable), 0
+        self.panel.survey = self._survey_soon
+        self.upstairs = Upstairs(self.panel, pipe, durable)
         stations = self.rig.equipment.stations
         self.links = [Link(s, assembly.harness(s), self.panel.image, urls.get(n)) for n, s in stations.items()]
         self.scanner = Scanner(sequence, self.links, ring, ticker, self.rig.period)
         self.states = States(self.panel, self.links, self.event, self._publish, self._saved)
         self.scanner.on_gap, self.scanner.on_scan = self._after_gap, self._after_scan
         self.scanner.on_tick = lambda _: self.states.before_scan()
-        self._alarms, self._pulse = Alarms(self.event), Pulse(ring, SCAN_PULSE, SUPERVISOR_PULSE)
+        self._alarms, self._pulse = self.panel.annunciator, Pulse(ring, SCAN_PULSE, SUPERVISOR_PULSE)
+        self._alarms_seen = 0
+        self._alarms_told: list[str] = []
         self._lane, self._flag_slots = engine.arena[0], np.array(self.panel.flags())
         self._flags, self._alarms_due = b"", 0.0
         self._own_alarms: dict[str, str] = {}
@@ -100,6 +102,8 @@ class Live(Listener):
             self.spawn(self._obey(message["id"], message["command"], message["arguments"], message["who"]))
         elif "consulted" in message:
             self.upstairs.consulted(message)
+        elif "alarms" in message:
+            self._alarms.show(SUPERVISOR, {f"{SUPERVISOR} {key}": text for key, text in message["alarms"].items()})
 
     def breathe(self) -> None:
         """Call this about ten times a real second."""
@@ -150,6 +154,7 @@ class Live(Listener):
                 answer = self.panel.obey(kind.model_validate(arguments), who)
                 answer = await asyncio.wrap_future(answer) if isinstance(answer, Future) else answer
                 self.upstairs.publish(keep=kind.role != "viewer")
+                self._tell_alarms()
             else:
                 await self.states.obey(command, arguments["group"])
             self._pipe.send(reply=number, result=answer)
@@ -163,7 +168,7 @@ class Live(Listener):
             raise RuntimeError(f"a task of the scan has failed: {error!r}") from error
 
     def _publish(self, save: bool = False) -> None:
-        panel = self.panel
+        panel, self._alarms_told = self.panel, self._alarms.texts()
         groups = {
             name: {"state": panel.state(group), "trip": panel.trips[name].cause if name in panel.trips else None}
             for name, group in panel.groups.items()
@@ -173,7 +178,7 @@ class Live(Listener):
             "devices": {
                 link.name: {"url": link.url, "fault": link.fault, "reached": link.reached} for link in self.links
             },
-            "alarms": list(self._alarms.active.values()),
+            "alarms": self._alarms_told,
             "owed": self.states.owed(),
             "claimed": [link.name for link in self.links if link.claimed],
         }
@@ -200,12 +205,12 @@ class Live(Listener):
         flagged, self._flags = flags != self._flags, flags
         self.states.after_scan(flagged)
         self.upstairs.after_scan(now)
-        if len(self.panel.tiers.failures) != self._failed_tiers:
-            self._failed_tiers, self._alarms_due = len(self.panel.tiers.failures), 0.0
         if recorded == (self._unrecorded_from is not None):
             self._note_overflow(now)
         if flagged or now >= self._alarms_due:
             self._update_alarms(now)
+        if self._alarms.version != self._alarms_seen:
+            self._tell_alarms()
         # A full collection stalls for tens of milliseconds, unless all that start-up made is frozen.
         if gc.get_count()[0] > YOUNG_GARBAGE:
             gc.collect()
@@ -224,7 +229,16 @@ class Live(Listener):
         down = {link.name: link.fault for link in self.links if link.fault not in (None, NOT_CONNECTED)}
         wrong = {f"device {name}": f"{name} is unreachable: {fault}" for name, fault in down.items()}
         wrong |= {key: text for key, device, text in self.panel.alarms() if device not in down}
-        if self._alarms.update(wrong | self._own_alarms, now):
+        wrong |= {f"scan {key}": text for key, text in self._own_alarms.items()}
+        self._alarms.show(RIG, wrong, lingering=True)
+        # The desk does this too, but these alarms must outlast its failure.
+        self._alarms.expire()
+        self._alarms_due = now if self._own_alarms.pop("gap", None) else self._alarms.due
+
+    def _survey_soon(self) -> None:
+        self._alarms_due = 0.0
+
+    def _tell_alarms(self) -> None:
+        self._alarms_seen = self._alarms.version
+        if self._alarms.texts() != self._alarms_told:
             self._publish()
-        self._own_alarms.pop("gap", None)
-        self._alarms_due = now + ALARMS_EVERY if self._alarms.clearing or "gap" in self._alarms.active else math.inf

@@ -120,7 +120,10 @@ class Supervisor:
     async def _watch(self) -> str:
         """Returns what became of the scan, once it has ended in any way."""
         pulse = Pulse(self._ring, SUPERVISOR_PULSE, SCAN_PULSE)
+        told: dict[str, str] = {}
         while not self._pipe.closed.done():
+            if self._scanning and self._status.alarms != told:
+                self._pipe.send(alarms=(told := dict(self._status.alarms)))
             self._status.is_stale()
             # Until its first beat the scan is loading its drivers, and has written nothing.
             has_begun = self._ring.counters[SCAN_PULSE]

@@ -1,0 +1,103 @@
+"""Puts words to the rig file's alarms, and tells of the whole list."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from controllers.coordination import alarm
+from controllers.execution.expressions.syntax import Expression
+from hil.annunciator import Alarm
+from hil.desk import Desk
+from hil.rig.parts.alarms import Alarms
+
+if TYPE_CHECKING:
+    from hil.panel import Panel
+    from hil.rig.rig import Rig
+
+MOST_READINGS = 4
+
+
+class AlarmDesk(Desk):
+    name: ClassVar = "alarms"
+
+    @classmethod
+    def serves(cls, rig: "Rig") -> bool:
+        return True
+
+    def __init__(self, panel: "Panel") -> None:
+        super().__init__(panel)
+        self._part, self._list = self.rig.part(Alarms), panel.annunciator
+        self._names, self._lane = list(self._part.alarms), np.asarray(panel.image.values)
+        self._states, self._suppressed = (
+            np.array([placed[key] for _, placed in self._part.alarms.values()], np.intp)
+            for key in ("state", "suppressed")
+        )
+        self._faults, self._seen = np.array(panel.flags(), np.intp), b""
+        self._raised: dict[str, tuple[float, Alarm]] = {}
+        self._list.on_change = self._changed
+
+    def flags(self) -> Sequence[int]:
+        return [self._part.is_due, *self._states, *self._suppressed, *self._faults]
+
+    def notice(self) -> None:
+        if (faults := self._lane.take(self._faults).tobytes()) != self._seen:
+            self._seen = faults
+            self.panel.survey()
+        states, before, self._raised = self._lane.take(self._states), self._raised, {}
+        for index in np.flatnonzero(states):
+            name, state = self._names[index], states[index]
+            was = before.get(name)
+            self._raised[name] = was if was and was[0] == state else (state, self._worded(name, state))
+        self._list.show(self.name, {name: raised for name, (_, raised) in self._raised.items()})
+        self._list.expire()
+
+    def status(self) -> dict[str, Any]:
+        rows = self._list.listing()
+        return {
+            "list": [row for row in rows if row["state"] != "shelved"],
+            "shelved": [
+                {"name": name, "until": until, "reason": reason, "active": name in self._list.entries}
+                for name, (until, reason) in self._list.shelves.items()
+            ],
+            "suppressed": [self._names[index] for index in np.flatnonzero(self._lane.take(self._suppressed))],
+        }
+
+    def kept(self) -> dict[str, Any]:
+        return self._list.kept()
+
+    def restore(self, kept: dict[str, Any], outage: float | None) -> None:
+        declared = self._part.alarms
+        allowed = {
+            name: (min(left, declared[name][0].longest_shelf) if name in declared else left, reason)
+            for name, (left, reason) in kept["shelves"].items()
+        }
+        self._list.restore(kept | {"shelves": allowed}, outage)
+
+    def _changed(self) -> None:
+        # Not by `put`: it is no command, and moves nothing but this desk.
+        self._lane[self._part.due] = self._list.due - 1e-10
+        self._lane[self._part.is_due] = False
+        self.panel.tiers.touch(self)
+
+    def _worded(self, name: str, state: float) -> Alarm:
+        keys, placed = self._part.alarms[name]
+        reads = list(dict.fromkeys(n for key, _, source in placed.inputs if key != "suppress" for n in source.reads))
+        if state == alarm.UNKNOWN:
+            bad = [sensor for sensor in self.rig.circuit.sensors_of(reads) if self.panel.fault(sensor)]
+            text = f"{name} cannot be judged, since {f'{bad[0]} is bad' if bad else 'it has no good value'}"
+        else:
+            readings = ", ".join(map(self.panel.shown, reads[:MOST_READINGS]))
+            text = f"{name}: {keys.description or self._condition(name)}" + (f" ({readings})" if readings else "")
+        return Alarm(text, keys.priority, keys.first_out, keys.longest_shelf)
+
+    def _condition(self, name: str) -> str:
+        keys, placed = self._part.alarms[name]
+        if "when" in keys.model_fields_set:
+            return _spelled(keys.when)
+        side = "above" if self.panel.get(placed["value"]) > self.panel.get(placed["above"]) - keys.deadband else "below"
+        return f"{_spelled(keys.value)} is {side} {_spelled(getattr(keys, side))}"
+
+
+def _spelled(source: Expression | float) -> str:
+    return source.text if isinstance(source, Expression) else f"{source:g}"
