@@ -119,7 +119,8 @@ def back_propagation(
             velocity = momentum * velocity - rate * cost.gradient(weights)[1]
             trial += velocity
         else:
-            assert isinstance(fit := cost.fit, Fit)
+            fit = cost.fit
+            assert isinstance(fit, Fit)
             samples = fit.sweep.features, fit.targets, random.permutation(fit.targets.shape[1]), batch
             _epoch()(fit.sweep.layers, trial, velocity, *samples, rate * cost.free, momentum, cost.decay)
         new_value = cost.value(trial)

@@ -18,6 +18,8 @@ from controllers.execution.networks.model import Job, Network, Numbers, Signal, 
 Lags = Mapping[str, Sequence[int]]
 WANTED = "wanted"
 """The input of an inverse that says where the plant should go."""
+CALM = 0.05
+"""An input whose spread in a window is under this share of its whole spread has stayed put."""
 HORIZONS = (10, 100)
 """A plant model learns to run by itself for this many samples first, since a long run's error has many hollows."""
 
@@ -95,19 +97,34 @@ def plant_model(
 
 
 def inverse_samples(samples: Samples, moved: str, output: str, ahead: int) -> Samples:
-    """With the output `ahead` samples later as `wanted`, and in place of the input its mean over that time."""
+    """With the output `ahead` samples later as `wanted`, and in place of the input its mean over that time.
+
+    Only rows around which the inputs stayed put, or else moved least, tell where one value leads. Just after a
+    step the plant is still answering the last one, and an inverse that learned from that would leave an offset.
+    """
     rows = samples.rows(0, ahead)
     if not len(rows):
         raise ValueError(f"the log is shorter than the {ahead} samples that the inverse looks ahead.")
     totals = np.cumsum(np.r_[0.0, samples.columns[moved]])
+    first, stop = np.maximum(rows - ahead // 2, 0), rows + ahead
+    unrest = np.max([_unrest(v, first, stop) for name, v in samples.columns.items() if name != output], axis=0)
     columns = {name: values[rows] for name, values in samples.columns.items()}
     columns |= {WANTED: samples.columns[output][rows + ahead], moved: (totals[rows + ahead] - totals[rows]) / ahead}
     edges = np.cumsum([0, *(max(stretch.stop - stretch.start - ahead, 0) for stretch in samples.stretches)]).tolist()
-    return Samples(columns, list(map(slice, edges, edges[1:])), samples.period)
+    return Samples(
+        columns, list(map(slice, edges, edges[1:])), samples.period, unrest <= max(np.quantile(unrest, 0.2), CALM)
+    )
+
+
+def _unrest(values: Numbers, first: Rows, stop: Rows) -> Numbers:
+    """The spread within each of some windows, as a share of the whole column's."""
+    scaled = np.r_[0.0, values - values.mean()] / (values.std() or 1.0)
+    mean, square = ((sums[stop] - sums[first]) / (stop - first) for sums in (scaled.cumsum(), (scaled**2).cumsum()))
+    return np.sqrt(np.maximum(square - mean**2, 0.0))
 
 
 def inverse(samples: Samples, inputs: Lags, moved: str, recipe: Recipe) -> Trained:
-    """From `inverse_samples`: the input that takes the plant from where `inputs` show it to be to where it is wanted."""
+    """From `inverse_samples`: the input that takes the plant from where `inputs` show it to where it is wanted."""
     given = _signals(samples, {WANTED: [0], **inputs})
     return _taught("inverse", samples, given, [samples.signal(moved)], _with_path(recipe, True))
 

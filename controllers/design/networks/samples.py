@@ -21,6 +21,8 @@ class Samples:
     columns: Mapping[str, Numbers]
     stretches: Sequence[slice]
     period: float
+    telling: NDArray[np.bool_] | None = None
+    """The rows to learn from, if not all. The others are still their past."""
 
     def signal(self, name: str, lags: Sequence[int] = ()) -> Signal:
         values = self.columns[name]
@@ -34,7 +36,8 @@ class Samples:
 
     def rows(self, back: int, ahead: int = 0) -> Rows:
         """Those with that many rows before and after them in their stretch."""
-        return np.concatenate([np.arange(stretch.start + back, stretch.stop - ahead) for stretch in self.stretches])
+        rows = np.concatenate([np.arange(stretch.start + back, stretch.stop - ahead) for stretch in self.stretches])
+        return rows if self.telling is None else rows[self.telling[rows]]
 
     def scaled(self, signals: Sequence[Signal], taps: Sequence[tuple[int, int]], rows: Rows) -> Numbers:
         """A row for each tap, and a column for each of the log's rows."""
