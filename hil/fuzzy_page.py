@@ -8,7 +8,7 @@ import numpy as np
 
 from controllers.design.fuzzy.evaluation import evaluate, in_its_universes, without_memory
 from controllers.design.fuzzy.tabulation import axis, grid
-from controllers.design.fuzzy.wording import numeral, sentence
+from controllers.design.fuzzy.wording import linear_formula, sentence
 from controllers.execution.fuzzy.gaps import Gap, instead
 from controllers.execution.fuzzy.shapes import Shape
 from controllers.execution.fuzzy.system import FuzzySet, Numbers, Output, System, Variable
@@ -130,6 +130,4 @@ def _formula(fuzzy_set: FuzzySet, inputs: list[str]) -> str:
         return fuzzy_set.formula.text
     if not fuzzy_set.crisp or fuzzy_set.shape == Shape.BELIEF:
         return f"{fuzzy_set.shape.name.lower()} {list(fuzzy_set.parameters)}"
-    *factors, constant = map(numeral, fuzzy_set.parameters)
-    terms = [f"{factor} {name}" for factor, name in zip(factors, inputs, strict=False)]
-    return " + ".join([*terms, constant]).replace("+ -", "- ")
+    return linear_formula(fuzzy_set.parameters, inputs)

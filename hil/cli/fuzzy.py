@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Evaluate, view, tabulate and convert fuzzy systems.", no_args_is_help=True)
 
 Engine = Annotated[
-    Path, typer.Argument(metavar="ENGINE", help="A .toml, .fis, .fll or .fcl file, or a rig with a fuzzy block.")
+    Path, typer.Argument(metavar="ENGINE", help="A .toml, .fis, .fll, .fcl or .json file, or a rig with a fuzzy block.")
 ]
 BlockName = Annotated[str | None, typer.Option(metavar="NAME", help="Which block, where a rig has several.")]
 Csv = Annotated[Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")]
@@ -44,9 +44,9 @@ def evaluate_table(
     from controllers.design.fuzzy.evaluation import evaluate
     from hil.tables import read_table
 
-    system = _load(engine, block, overrides)
+    system = load_system(engine, block, overrides)
     if resolution is not None:
-        with _mistakes():
+        with mistakes():
             outputs = {name: replace(o, resolution=resolution) for name, o in system.outputs.items()}
         system = replace(system, outputs=outputs)
     names = list(system.inputs)
@@ -85,8 +85,8 @@ def lookup(
     from controllers.execution.fuzzy.gaps import gap_notes
     from controllers.execution.fuzzy.sentences import find
 
-    system = _load(engine, block, overrides)
-    with _mistakes(), compiling():
+    system = load_system(engine, block, overrides)
+    with mistakes(), compiling():
         if relation:
             output = system.outputs[find(relation, system.outputs, "there is no output")]
             results = tabulation.relation(system, output.name).reshape(-1, len(output.levels))
@@ -113,7 +113,7 @@ def view(
     from controllers.execution.fuzzy.gaps import find_gaps, gap_notes
     from hil.fuzzy_page import fuzzy_page
 
-    system, path = _load(engine, block, overrides), out or engine.with_name(f"{engine.name}.html")
+    system, path = load_system(engine, block, overrides), out or engine.with_name(f"{engine.name}.html")
     apart(path, ".html")
     gaps = find_gaps(system)
     with compiling():
@@ -137,10 +137,10 @@ def convert(
     """Write a system in another format, and say what that loses."""
     from controllers.design.fuzzy import conversion
 
-    system = _load(engine, block, overrides)
+    system = load_system(engine, block, overrides)
     if target.exists() and (not force or target.samefile(engine)):
         raise Mistake(f"{target} exists. Choose another name{'' if force else ', or give --force'}.")
-    with _mistakes(), compiling():
+    with mistakes(), compiling():
         done = conversion.convert(system, target.name)
     with replacing(target) as file:
         file.write(done.text)
@@ -154,7 +154,7 @@ def convert(
     answer(as_json, result, [*lines, f"Wrote {target}"])
 
 
-def _load(path: Path, block: str | None, overrides: Sequence[str] | None) -> "System":
+def load_system(path: Path, block: str | None, overrides: Sequence[str] | None) -> "System":
     from dataclasses import replace
 
     from controllers.execution.fuzzy.formats import read_system
@@ -165,7 +165,7 @@ def _load(path: Path, block: str | None, overrides: Sequence[str] | None) -> "Sy
     if path.suffix.lower() != ".toml" or not {"rig", "blocks", "extends"} & parse_toml(text, path.name).keys():
         if block or overrides:
             raise Mistake(f"{'--block' if block else '--set'} is for a rig file, and {path.name} is none.")
-        with _mistakes():
+        with mistakes():
             return read_system(text, path.name)
     from controllers.execution.blocks.fuzzy import Settings
     from hil.rig.rig import Rig
@@ -175,13 +175,13 @@ def _load(path: Path, block: str | None, overrides: Sequence[str] | None) -> "Sy
     if not block and len(systems) != 1:
         hint = f"Choose one with --block: {', '.join(systems)}." if systems else 'One has kind = "fuzzy".'
         raise Mistake(f"{path.name} has {len(systems)} fuzzy blocks. {hint}")
-    with _mistakes():
+    with mistakes():
         name = find(block or next(iter(systems)), systems, f"{path.name} has no fuzzy block")
     return replace(systems[name], name=name)
 
 
 @contextlib.contextmanager
-def _mistakes() -> Iterator[None]:
+def mistakes() -> Iterator[None]:
     try:
         yield
     except ValueError as error:

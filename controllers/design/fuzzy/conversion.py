@@ -35,8 +35,12 @@ def convert(system: System, file: str) -> Conversion:
         written = read_system(text, file)
     except ValueError as error:
         raise ValueError(f"a {suffix} file cannot hold this system: {str(error).removesuffix('.')}.") from None
+    return Conversion(text, losses, differences(system, written))
+
+
+def differences(system: System, other: System) -> dict[str, float]:
     random = np.random.default_rng(0)
     inputs = np.column_stack([random.choice(axis(v, 1001), TRIALS) for v in system.inputs.values()])
-    before, after = (evaluate(without_memory(in_its_universes(s)), inputs) for s in (system, written))
+    before, after = (evaluate(without_memory(in_its_universes(s)), inputs) for s in (system, other))
     largest = np.nan_to_num(abs(after - before)).max(axis=0)
-    return Conversion(text, losses, dict(zip(system.outputs, largest.tolist(), strict=True)))
+    return dict(zip(system.outputs, largest.tolist(), strict=True))

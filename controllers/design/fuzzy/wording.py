@@ -1,7 +1,7 @@
 """Numbers, rules and formulas as text, for the writers."""
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -19,6 +19,12 @@ _FUNCTIONS = ("abs", "sqrt", "sin", "cos", "tanh", "exp", "log", "atan2", "min",
 def numeral(value: float) -> str:
     """The shortest text that reads back as the same number."""
     return repr(float(value)).removesuffix(".0")
+
+
+def linear_formula(numbers: Sequence[float], inputs: Sequence[str]) -> str:
+    """For people: a factor for each input, and then a constant."""
+    terms = [f"{numeral(factor)} {name}" for factor, name in zip(numbers, inputs, strict=False) if factor]
+    return " + ".join([*terms, numeral(numbers[-1])]).replace("+ -", "- ")
 
 
 def word_for(value: _Value, words: Mapping[str, _Value]) -> str:

@@ -12,7 +12,6 @@ from controllers.execution.fuzzy.norms import And, both, either, hedged
 from controllers.execution.fuzzy.shapes import Shape
 from controllers.execution.fuzzy.system import (
     AllOf,
-    Defuzzifier,
     Given,
     Hedged,
     Is,
@@ -123,7 +122,7 @@ def _sets_out_of_range(system: System) -> list[Is]:
 
 def instead(output: Output) -> str:
     """What an output does in a gap."""
-    if output.defuzzifier == Defuzzifier.BELIEF:
+    if output.believed:
         return "follows from its biases alone"
     if output.hold:
         return "keeps its last value"

@@ -50,7 +50,7 @@ def parameter_places(system: System) -> dict[tuple[str, str], range]:
     return places
 
 
-def _set_numbers(system: System) -> list[float]:
+def set_numbers(system: System) -> list[float]:
     variables = (*system.inputs.values(), *system.outputs.values())
     return [x for v in variables for s in v.sets.values() if s.shape not in DIVISION[1:] for x in s.parameters]
 
@@ -185,7 +185,7 @@ class _Premises:
         self._degrees: dict[Premise, int] = {premise: i for i, premise in enumerate(sets)}
         self._degrees[AllOf()] = len(sets)
         self._nodes: dict[tuple[int, int, int], int] = {}
-        self.parameters = _set_numbers(system)
+        self.parameters = set_numbers(system)
         self.tree: list[list[int]] = []
         paths = [sorted(map(self._degree, clauses(r.premise) or (AllOf(),))) for r in system.rules]
         branch: list[list[int]] = []

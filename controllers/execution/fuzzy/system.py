@@ -184,13 +184,12 @@ class Output(Variable):
         if self.hold and self.incremental:
             raise ValueError("hold would repeat the last increment for ever. Write default = 0 to stay put.")
         method = self.defuzzifier.name.lower()
-        believed = self.defuzzifier == Defuzzifier.BELIEF
-        if believed and (self.hold or self.default is not None):
+        if self.believed and (self.hold or self.default is not None):
             raise ValueError("beliefs give a value even where no rule fires. Leave out default and hold.")
-        if self.steepness != STEEPNESS and not believed:
+        if self.steepness != STEEPNESS and not self.believed:
             raise ValueError(f"steepness is that of beliefs, and {self.name} has none. Leave it out.")
         for name, s in self.sets.items():
-            if believed != (s.shape == Shape.BELIEF):
+            if self.believed != (s.shape == Shape.BELIEF):
                 raise ValueError(
                     f"{name} does not suit the defuzzifier {method}. "
                     "Either each set is a { belief = [centre, width, bias] }, or none is."
@@ -210,6 +209,10 @@ class Output(Variable):
     @property
     def weighted(self) -> bool:
         return self.defuzzifier >= Defuzzifier.WEIGHTED_AVERAGE
+
+    @property
+    def believed(self) -> bool:
+        return self.defuzzifier == Defuzzifier.BELIEF
 
     @property
     def singletons(self) -> bool:

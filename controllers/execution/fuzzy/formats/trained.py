@@ -13,16 +13,16 @@ class Trained(Model):
 
     system: dict[str, Any]
     """The keys of a fuzzy system's TOML."""
-    origin: dict[str, Any]
-    """The same for the network as it was melted, before any training."""
+    origin: dict[str, Any] | None = None
+    """The same for the network as it was melted, before any training. None if no rules went in."""
     trainings: list[dict[str, Any]]
     """What each training was given and what it reached, oldest first."""
 
 
-def read_trained(text: str, file: str) -> tuple[System, System, list[dict[str, Any]]]:
+def read_trained(text: str, file: str) -> tuple[System, System | None, list[dict[str, Any]]]:
     """The network, its origin and its trainings."""
     model = read_model(text, file, Trained)
-    return _system(model.system, file), _system(model.origin, file), model.trainings
+    return _system(model.system, file), _system(model.origin, file) if model.origin else None, model.trainings
 
 
 def read_json(text: str, file: str) -> System:
