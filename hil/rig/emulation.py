@@ -151,8 +151,7 @@ class Emulation:
                 self._program.operate(_PRESET, Op.COPY, held, into=placed["raw"])
 
     def _felt(self, tag: OutputTag, slot: int, emulated: EmulatedPlant) -> int:
-        gain, delays = emulated.keys.drive_gain, emulated.keys.drive_delay
-        delay = delays.get(tag.name, 0.0) if isinstance(delays, dict) else delays
+        gain, delay = emulated.keys.drive_gain, emulated.keys.delay_of(tag.name)
         try:
             if gain != 1 or delay:
                 return self._program.add(MOVE, drive.Settings(gain=gain, delay=delay), input=slot)["out"]

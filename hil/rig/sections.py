@@ -193,3 +193,6 @@ class EmulatorSection(Section):
     loops: dict[str, dict[str, Any]] = {}
     """The virtual PLC's own PIDs. Each is named for the plant's signal that it drives, and has the keys of a `pid`
     block, in which a name is a tag or a signal of the plant."""
+
+    def delay_of(self, output: str) -> float:
+        return self.drive_delay.get(output, 0.0) if isinstance(self.drive_delay, dict) else self.drive_delay

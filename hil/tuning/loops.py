@@ -1,0 +1,130 @@
+"""What tuning knows about PIDs: their usual bounds, and the maximum sensitivity of the loop that one closes."""
+
+import math
+from collections.abc import Mapping
+from functools import cache
+
+import numpy as np
+
+from controllers.design.genetic.selection import Numbers
+from controllers.execution.blocks import pid
+from controllers.execution.expressions.syntax import Expression
+from hil.rig.rig import Rig
+from hil.simulation import Setup
+from hil.tuning.response import Response, responses
+from hil.tuning.space import Setting, Space
+
+UNSTABLE = 1e6
+"""Stands for the Ms of a loop that is not stable. It is higher still for a higher gain."""
+FREQUENCIES = 1200
+_MARGIN = 1.001
+"""For a peak that lies between two of those."""
+
+
+def pids_of(rig: Rig) -> dict[str, pid.Settings]:
+    blocks = {name: rig.circuit.blocks[name].block for name in rig.source.tables.get("blocks", {})}
+    return {name: block for name, block in blocks.items() if isinstance(block, pid.Settings)}
+
+
+class Survey:
+    """The responses of one scenario's plant. Each is measured when it is first asked for."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.rig, self.setup = setup.rig, setup
+        self.of_output = cache(self._of_output)
+
+    def _of_output(self, name: str) -> dict[str, Response]:
+        """Of the inputs that the output is computed from."""
+        inputs = self.rig.circuit.sensors_of(self.rig.outputs[name].keys.source.reads)
+        found = responses(self.setup, name, inputs) if inputs else {}
+        return {name: response for name, response in found.items() if response.pulse.any()}
+
+    def dead_time(self, output: str) -> float:
+        """As the input that the output moves most sees it."""
+        found = self.of_output(output).values()
+        loops = [block for name, block in pids_of(self.rig).items() if self._outputs_of(name) == [output]]
+        own = [r for name, r in self.of_output(output).items() if loops and name == getattr(loops[0].pv, "name", None)]
+        chosen = max(own or found, key=lambda response: np.nan_to_num(np.abs(response.pulse).max()), default=None)
+        return chosen.dead_time if chosen else 0.0
+
+    def of_pid(self, name: str) -> Response:
+        """Raises ValueError."""
+        pv, outputs = getattr(pids_of(self.rig)[name].pv, "name", None), self._outputs_of(name)
+        if pv not in self.rig.inputs or len(outputs) != 1:
+            raise ValueError("its pv must be an input, and it must be the source of one output")
+        response = self.of_output(outputs[0]).get(str(pv))
+        if response is None or response.decay is None:
+            raise ValueError(f"{pv} neither settles nor ramps after a step of {outputs[0]}")
+        return response
+
+    def _outputs_of(self, block: str) -> list[str]:
+        return [name for name, tag in self.rig.outputs.items() if tag.keys.source.name == block]
+
+
+def usual_settings(survey: Survey) -> list[Setting]:
+    """The gains of every PID, within bounds that are wide around both their present values and the plant's pace."""
+    settings = []
+    for name, block in pids_of(survey.rig).items():
+        period = block.every or survey.rig.period
+        present = {key: x for key in ("kp", "ti", "td") if isinstance(x := getattr(block, key), float)}
+        try:
+            response = survey.of_pid(name)
+            late = response.dead_time + period / 2
+            guesses = {"kp": 0.3 / response.reach(2 * late), "ti": 4 * late, "td": late / 3}
+        except ValueError:
+            late = present.get("ti", 40 * period) / 4
+            guesses = {"kp": present.get("kp") or 1.0, "ti": 4 * late, "td": present.get("td") or late / 10}
+        for key, value in present.items():
+            least, most = {"kp": (30, 100), "ti": (100, 30), "td": (100, 10)}[key]
+            low, high = min(guesses[key] / least, value or math.inf), max(guesses[key] * most, value)
+            low, high = float(f"{low:.2g}"), float(f"{high:.2g}")
+            place = (None, ("blocks", name, key))
+            guess = value or guesses[key]
+            settings.append(Setting(f"{name}.{key}", [place], value, low, high, timed=key != "kp", guess=guess))
+            settings[-1].may_vanish = key == "td"
+    return settings
+
+
+class Sensitivity:
+    """The peak of 1 / |1 + L| for one PID as it is sampled, on the plant as it starts, with other loops open."""
+
+    def __init__(self, survey: Survey, name: str, space: Space) -> None:
+        """Raises ValueError."""
+        self.name, block, response = name, pids_of(survey.rig)[name], survey.of_pid(name)
+        self._given = {key: getattr(block, key) for key in ("kp", "ti", "td", "derivative_filter")}
+        if any(isinstance(value, Expression) for value in self._given.values()):
+            raise ValueError("its gains are expressions")
+        self._tuned = tuned_keys(space, name)
+        stations = [tag.station for tag in survey.rig.outputs.values() if tag.keys.source.name == name]
+        stations.append(survey.rig.inputs[str(getattr(block.pv, "name", None))].station)
+        self._period = block.every or response.period
+        held = max(self._period, *(station.every * response.period for station in stations))
+        frequencies = np.geomspace(0.01 / (len(response.pulse) * response.period), math.pi / held, FREQUENCIES)
+        # A value that is held over several scans is, to the plant, their mean.
+        scans, back = round(held / response.period), np.exp(-1j * frequencies * response.period)
+        hold = (1 - back**scans) / (scans * (1 - back))
+        self._plant = response.at(frequencies) * hold * (1 if block.action == "heating" else -1)
+        self._difference = 1 - np.exp(-1j * frequencies * self._period)
+
+    def of(self, rows: Numbers) -> Numbers:
+        kp, ti, td, smoothing = (
+            rows[:, [self._tuned[key]]] if key in self._tuned else np.full((len(rows), 1), value or 0.0)
+            for key, value in self._given.items()
+        )
+        period, difference = self._period, self._difference
+        reset = np.divide(period, ti, out=np.zeros_like(ti), where=ti > 0)
+        distance = (
+            1 + kp * (1 + reset / difference + td * difference / (period + td / smoothing * difference)) * self._plant
+        )
+        # Nyquist: the phase of 1 + L starts between -270 and 0 degrees or so, and must end near zero.
+        below = distance.imag < 0
+        turns = (np.diff(below.astype(np.int8)) * (distance.real[:, 1:] < 0)).sum(axis=1)
+        turns -= np.angle(distance[:, 0]) > math.pi / 4
+        peak = _MARGIN / np.maximum(np.abs(distance).min(axis=1), 1 / UNSTABLE)
+        return np.where(turns == 0, peak, UNSTABLE * (1 + np.log1p(np.abs(distance)).mean(axis=1)))
+
+
+def tuned_keys(space: Space, block: str) -> Mapping[str | int, int]:
+    """The column of each of a block's keys that is tuned."""
+    places = [(place, column) for column, setting in enumerate(space.settings) for place in setting.places]
+    return {keys[2]: column for (file, keys), column in places if not file and keys[:2] == ("blocks", block)}
