@@ -1,0 +1,177 @@
+"""The organization tier's desk: takes tasks from operators, and keeps what it has learned over a restart."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from controllers.coordination import dispatcher
+from hil.consulting import consult_here
+from hil.desk import Desk
+from hil.errors import Failure
+from hil.rig.parts.tasks import Tasks
+
+if TYPE_CHECKING:
+    from hil.panel import Panel
+    from hil.rig.rig import Rig
+
+Json = dict[str, Any]
+PLANNER = "controllers.organization.planner"
+
+
+class Organization(Desk):
+    name: ClassVar = "tasks"
+    steers: ClassVar = True
+
+    @classmethod
+    def serves(cls, rig: "Rig") -> bool:
+        return bool((wiring := rig.part(Tasks).wiring) and wiring.placed)
+
+    def __init__(self, panel: "Panel") -> None:
+        from hil.organization.conduct import Conduct
+        from hil.organization.overview import catalogue
+
+        super().__init__(panel)
+        part = self.rig.part(Tasks)
+        assert part.repertoire and part.wiring and part.wiring.placed
+        self._all, self._news = part.repertoire, part.wiring.placed["news"]
+        self._conduct, self._catalogue = Conduct(panel, part.repertoire, part.wiring, self._ask), catalogue(self._all)
+        self._board = self._conduct.board
+        self._standing = next((name for name, keys in self._all.tasks.items() if keys.on_arming), None)
+        self._armed: float | None = None
+        """None before the first scan."""
+        self._awaited: list[Future[Json]] = []
+        """The answers for the tasks that are still being planned."""
+        self._inherited: tuple[Json, float | None] | None = None
+
+    def flags(self) -> list[int]:
+        return [self._news]
+
+    def notice(self) -> None:
+        conduct, armed = self._conduct, self._board.get("was_armed")
+        if self._armed is None:
+            self.panel.consult(f"{PLANNER}:ready", None)
+            self._take_over()
+        conduct.review()
+        is_free = not self._awaited and not (conduct.task and conduct.task.is_open)
+        if self._standing and armed != self._armed and is_free:
+            self.give(self._standing, self._all.values(self._standing, {}), explore=False, is_standing=True)
+        self._armed = armed
+
+    def preview(self, name: str, parameters: dict[str, float], explore: bool) -> Future[Json]:
+        return self._planned(name, parameters, explore, lambda *_: None)
+
+    def give(self, name: str, parameters: dict[str, float], explore: bool, is_standing: bool = False) -> Future[Json]:
+        """The task under way goes on until the new one has a plan."""
+        start = partial(self._conduct.start, explore=explore, who=self.panel.who)
+        if not is_standing:
+            self.panel.event("task", self._all.spelled(name, parameters) + " is given" + ", to explore" * explore)
+        answer = self._planned(name, parameters, explore, start)
+        if not answer.done():
+            self._awaited.append(answer)
+        answer.add_done_callback(partial(self._given, is_standing))
+        return answer
+
+    def cancel(self) -> Json:
+        task, awaited = self._conduct.task, list(self._awaited)
+        staying = any(self._board.get("doing", c) >= 0 for c in range(len(self._all.coordinators)))
+        if not (awaited or staying or (task and task.is_open)):
+            raise Failure("there is no task to cancel.")
+        for answer in awaited:
+            answer.set_exception(Failure("the task was cancelled before it had a plan."))
+        if task and task.is_open:
+            self._conduct.end("cancelled", "an operator said so")
+        self._board.stop(staying_too=True)
+        return self.status()
+
+    def resume(self) -> Json:
+        if not (task := self._conduct.task) or task.stage != "held":
+            raise Failure("no task is held.")
+        self._conduct.resume()
+        return self.status()
+
+    def forget(self) -> Json:
+        self._conduct.memory.forget()
+        self._conduct.follower.weigh_outcomes()
+        self.panel.event("task", "all that had been learned of operations and choices is forgotten")
+        return self.status()
+
+    def status(self) -> Json:
+        from hil.organization.overview import overview
+
+        return overview(self._all, self._conduct) | {"tasks": self._catalogue}
+
+    def withdraw(self) -> None:
+        """Nobody could cancel the plan now. So it goes on only if it moves no setpoint and gives no command."""
+        if not (task := self._conduct.task) or not task.is_open:
+            return
+        left = [step.operation for step in (*task.having("running"), *task.having("pending"))]
+        if any(self._all.orders[n] or self._all.operations[n].set or self._all.operations[n].ramp for n in left):
+            self._board.stop()
+            self._board.put(state=dispatcher.ABANDONED)
+            for step in task.having("running"):
+                self._conduct.follower.free_setpoints(task, step)
+
+    def kept(self) -> Json:
+        conduct, board = self._conduct, self._board
+        task = conduct.task and conduct.task.kept() | {"time": board.get("clock"), "cost": board.get("cost")}
+        return {
+            "memory": conduct.memory.kept(),
+            "given": conduct.given,
+            "history": list(conduct.history),
+            "task": task if conduct.task and conduct.task.is_open else None,
+            "facts": board.remembered(),
+        }
+
+    def restore(self, kept: Json, outage: float | None) -> None:
+        for name in self._conduct.memory.restore(kept["memory"]):
+            self.panel.event("note", f"the cost of {name} is learned anew, since its table has changed")
+        self._conduct.given, self._inherited = kept["given"], (kept, outage)
+        self._conduct.history.extend(kept["history"])
+        self._conduct.follower.weigh_outcomes()
+
+    def _take_over(self) -> None:
+        from hil.organization.succession import take_over
+
+        if self._inherited and self._inherited[0]["task"]:
+            take_over(self._conduct, self._all, *self._inherited)
+
+    def _planned(
+        self, name: str, parameters: dict[str, float], explore: bool, then: Callable[..., None]
+    ) -> Future[Json]:
+        outlook, answer = self._conduct.outlook(name, parameters, fresh=True), Future[Json]()
+        question, situation = self._conduct.question(outlook, explore)
+
+        def answered(thought: Future[Json]) -> None:
+            if answer.done():
+                return
+            if error := thought.exception():
+                self._conduct.alarm(failure := f"the task {name} could not be planned: {error}")
+                answer.set_exception(Failure(failure))
+            elif "why" in (plan := thought.result()):
+                answer.set_exception(Failure(f"there is no plan for {name}: {plan['why']}."))
+            else:
+                then(outlook, plan, situation)
+                answer.set_result(outlook.shown(plan) | {"number": self._conduct.given})
+
+        self._ask(question, answered, answer)
+        return answer
+
+    def _given(self, is_standing: bool, answer: Future[Json]) -> None:
+        self._awaited = [other for other in self._awaited if other is not answer]
+        if is_standing and (error := answer.exception()):
+            self._conduct.alarm(str(error))
+
+    def _ask(self, question: Json, then: Callable[[Future[Json]], None], owed: Future[Json] | None = None) -> None:
+        """An answer that is `owed` is given even if the desk fails meanwhile."""
+        tiers = self.panel.tiers
+
+        def answered(thought: Future[Json]) -> None:
+            tiers.guarded(self, partial(then, thought))
+            tiers.touch(self)
+            if owed and not owed.done():
+                owed.set_exception(Failure(tiers.failures[self.name]))
+
+        # The first plan is made at once, so that it is there however soon the rig is armed.
+        consult = consult_here if self._armed is None else self.panel.consult
+        consult(f"{PLANNER}:plan", question).add_done_callback(answered)

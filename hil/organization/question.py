@@ -1,0 +1,122 @@
+"""What the planner is asked: the task, the plant as it is, and what the operations are now expected to cost."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from controllers.coordination.experience import LEAST, Experience, usual_factor
+from controllers.execution.expressions.syntax import Expression
+from controllers.organization.problem import Claims, Operation
+from controllers.organization.reckoning import reckon
+from hil.organization.assignment import Json
+from hil.organization.repertoire import Repertoire
+from hil.organization.wiring import Wiring
+
+
+@dataclass(frozen=True)
+class Forecast:
+    declared_cost: float
+    declared_takes: float
+    cost: float
+    takes: float
+
+
+@dataclass
+class Outlook:
+    """A task against the plant's signals, which `signal` gives. A `fresh` task has not begun."""
+
+    repertoire: Repertoire
+    wiring: Wiring
+    task: str
+    parameters: Mapping[str, float]
+    signal: Callable[[str], float]
+    experiences: Mapping[str, Experience] = field(default_factory=lambda: defaultdict(Experience))
+    fresh: bool = True
+    allowed: Callable[[str], float] | None = None
+    """Each operation's `when`, as the scan has it. None if there is no scan."""
+
+    def __post_init__(self) -> None:
+        self.forecasts = {action.name: self._forecast(action) for action in self.repertoire.of_use[self.task]}
+
+    def value(self, name: str) -> float:
+        """A signal, as it would be once the task had been given."""
+        if name.startswith("task.") and self.fresh:
+            return self.parameters.get(name[5:], 0.0 if name in ("task.time", "task.cost") else math.nan)
+        if self.fresh and (fact := self.repertoire.facts.get(name)):
+            if not fact.when:
+                return self.signal(name) if fact.lasts == "armed" else 0.0
+            if self._reads_task(fact.when):
+                return reckon(fact.when, self.value)
+        return self.signal(name)
+
+    def state(self) -> Claims:
+        return self.repertoire.state(self.task, self.value)
+
+    def limit(self, key: str) -> float | None:
+        limit = getattr(self.repertoire.tasks[self.task], key)
+        return None if limit is None else _number(reckon(limit, self.value), 0.0)
+
+    def question(self, start: Claims, failed: Mapping[str, str]) -> Json:
+        keys, actions = self.repertoire.tasks[self.task], self.repertoire.of_use[self.task]
+        barred = {action.name: reason for action in actions if (reason := self._bar(action.name))}
+        return {
+            "start": sorted(start),
+            "goal": keys.goal,
+            "avoid": keys.avoid,
+            "operations": [
+                # One that fails half the time must be expected to cost twice as much.
+                described(a, (f := self.forecasts[a.name]).cost / self.experiences[a.name].reliability, f.takes)
+                for a in actions
+            ],
+            "barred": barred | dict(failed),
+            "under_way": [],
+            "within": self.limit("within"),
+            "budget": self.limit("budget"),
+            "weights": {},
+            "seed": None,
+        }
+
+    def shown(self, plan: Json) -> Json:
+        """The planner's answer, for people."""
+        steps = [
+            step
+            | {"coordinator": self.repertoire.coordinator(name := step["operation"])}
+            | {"cost": self.forecasts[name].cost, "takes": self.forecasts[name].takes}
+            for step in plan["steps"]
+        ]
+        return {"task": self.task, "parameters": dict(self.parameters), **plan, "steps": steps}
+
+    def _bar(self, name: str) -> str | None:
+        if foreign := sorted(self.wiring.reads[name] & self.repertoire.foreign(self.task)):
+            return f"reads {foreign[0]}, which this task does not have"
+        when = self.repertoire.operations[name].when
+        if self.allowed is None or (self.fresh and isinstance(when, Expression) and self._reads_task(when)):
+            value = reckon(when, self.value)
+        else:
+            value = self.allowed(name)
+        # One whose condition cannot be told is planned, and waits for its reading.
+        return None if value else f"is only for when {getattr(when, 'text', 'false')}"
+
+    def _reads_task(self, expression: Expression) -> bool:
+        facts = (self.repertoire.facts.get(name) for name in expression.needs)
+        return any(name.startswith("task.") for name in expression.reads) or any(
+            self._reads_task(fact.when) if fact.when else fact.lasts == "task" for fact in facts if fact
+        )
+
+    def _forecast(self, action: Operation) -> Forecast:
+        keys, own = self.repertoire.operations[action.name], self.experiences[action.name]
+        takes = max(_number(reckon(keys.after if keys.takes is None else keys.takes, self.value), 0.0), 0.0)
+        cost = max(_number(reckon(takes or 1.0 if keys.cost is None else keys.cost, self.value), 1.0), LEAST)
+        rivals = (self.experiences[a.name] for a in self.repertoire.of_use[self.task] if a.makes == action.makes)
+        factor = own.factor or usual_factor(rivals) or usual_factor(list(self.experiences.values())) or 1.0
+        return Forecast(cost, takes, cost * factor, own.duration(takes))
+
+
+def described(action: Operation, cost: float, takes: float) -> Json:
+    parts = {key: sorted(getattr(action, key)) for key in ("needs", "makes", "uses")}
+    return {"name": action.name, **parts, "cost": cost, "takes": takes}
+
+
+def _number(value: float, otherwise: float) -> float:
+    return value if math.isfinite(value) else otherwise
