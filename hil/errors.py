@@ -17,3 +17,7 @@ class Mistake(Stop):
 
 class Failure(Stop):
     """The request was sound, but the rig or the machine could not meet it."""
+
+
+class Forbidden(Failure):
+    """It needs a higher role."""

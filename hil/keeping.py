@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from controllers.execution.program import Field, Placed, Role
+from hil.changes.layout import wiring_of
 from hil.panel import Panel
 
 Kept = dict[str, dict[str, Any]]
@@ -40,7 +41,7 @@ class Keeping:
             },
         }
 
-    def restore(self, kept: Kept, outage: float | None) -> None:
+    def restore(self, kept: Kept, outage: float) -> None:
         """Before the first scan. What no longer fits the rig file starts as that says, with a note."""
         panel, rig, note = self._panel, self._rig, partial(self._panel.event, "note")
         for name, entry in kept["setpoints"].items():
@@ -51,7 +52,7 @@ class Keeping:
             if keys.value != entry["declared"] or rig.refusal(name, value):
                 panel.commanded[name] = keys.value
                 note(f"{name} starts at {keys.value:g}, and not at its last {value:g}, since its table has changed")
-            elif value != keys.value and outage is not None:
+            elif value != keys.value:
                 note(f"{name} starts at its last commanded value, {value:g} {keys.unit}".strip())
             panel.put(placed["value"], panel.commanded[name])
         for name, (likeness, slots) in self._learners.items():
@@ -59,13 +60,23 @@ class Keeping:
                 self._lane[slots] = np.frombuffer(base64.b64decode(entry["values"]), "<f8")
             elif entry:
                 note(f"{name} learns anew, since its inputs or its structure have changed")
-        for name, desk in panel.tiers.desks.items():
+        self._restore_desks(kept, outage)
+
+    def carry_on(self, kept: Kept) -> None:
+        """After a live change, which has carried the arena over."""
+        for name, entry in kept["setpoints"].items():
+            if name in self._rig.setpoints:
+                declared = self._rig.setpoints[name][0].value
+                self._panel.commanded[name] = entry["value"] if declared == entry["declared"] else declared
+        self._restore_desks(kept, None)
+
+    def _restore_desks(self, kept: Kept, outage: float | None) -> None:
+        for name, desk in self._panel.tiers.desks.items():
             if name in kept["desks"]:
-                panel.tiers.guarded(desk, partial(desk.restore, kept["desks"][name], outage))
+                self._panel.tiers.guarded(desk, partial(desk.restore, kept["desks"][name], outage))
 
     def _likeness(self, name: str, placed: Placed, fields: dict[str, Field]) -> str:
         """Weights still hold after a change of a gain or a rate, but not of their inputs or their starting values."""
         table, values = self._rig.source.tables.get("blocks", {}).get(name, {}), self._rig.program.values
         start = {key: (field.shape, values[field.slots.start : field.slots.stop]) for key, field in fields.items()}
-        wiring = [(key, expression.text) for key, _, expression in placed.inputs]
-        return hashlib.sha256(repr((table.get("kind"), wiring, start)).encode()).hexdigest()[:16]
+        return hashlib.sha256(repr((table.get("kind"), wiring_of(placed), start)).encode()).hexdigest()[:16]

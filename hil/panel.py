@@ -67,6 +67,9 @@ class Panel:
         image.faults.update({placed["raw"]: NOT_READ for placed in self.rig.readings.values()})
         self.commanded: dict[str, float] = {}
         """The setpoints that an operator has changed, with their last values."""
+        self.on_put: Callable[[int, float], None] = lambda slot, value: None
+        self.fault_at: Callable[[int], str | None] = image.faults.get
+        """Why a link has no raw number for a slot."""
         self.who = ""
         """Whose command is being obeyed. Empty between commands."""
         self.event: Callable[[str, str], None] = lambda kind, text: None
@@ -91,8 +94,9 @@ class Panel:
         return self._slots[slot]
 
     def put(self, slot: int, value: float) -> None:
-        """The way for a desk or a command to change the arena. The next scan sees it."""
+        """The one way for Python to change the arena, so that a replay can too. The next scan sees it."""
         self._slots[slot] = value
+        self.on_put(slot, value)
 
     def obey(self, command: Command, who: str = "") -> Answer | Future[Answer]:
         """Raises Mistake or Failure with the reasons. A fault of a tier's own is a Failure too."""
@@ -125,31 +129,36 @@ class Panel:
 
     def enter(self, group: Group, state: State) -> None:
         slots, was_written = self._slots, self.state(group) != MONITORING
-        slots[group.latch["armed"]] = slots[group.armed] = state == ARMED
-        slots[group.latch["tripped"]] = slots[group.tripped] = state == TRIPPED
-        signals = self.rig.program.signals
-        slots[signals["armed"]] = any(slots[other.armed] for other in self.groups.values())
-        slots[signals["tripped"]] = any(slots[other.tripped] for other in self.groups.values())
+        for flag, own, value in (("armed", group.armed, ARMED), ("tripped", group.tripped, TRIPPED)):
+            self.put(group.latch[flag], state == value)
+            self.put(own, state == value)
+            self.put(self.rig.program.signals[flag], any(slots[getattr(g, flag)] for g in self.groups.values()))
         if state != TRIPPED and group.name in self.trips:
             del self.trips[group.name]
-            self._show_trips()
+            self.show_trips()
         for tag in group.outputs:
             placed = self.rig.limiters[tag.name]
-            slots[placed["offered"]] = False
+            self.put(placed["offered"], False)
             if state != ARMED:
                 # The links may write before the next scan, and a slow one may not read back for a while.
-                slots[placed["raw"]], slots[placed["engaged"]] = slots[placed["safe_raw"]], False
-                if (
-                    was_written
-                    and (readback := self.assembly.readbacks.get(tag.name))
-                    and not tag.station.habits.request
-                ):
-                    slots[readback["raw"]] = slots[placed["safe_raw"]]
+                self.put(placed["raw"], slots[placed["safe_raw"]])
+                self.put(placed["engaged"], False)
+                readback = self.assembly.readbacks.get(tag.name)
+                if was_written and readback and not tag.station.habits.request:
+                    self.put(readback["raw"], slots[placed["safe_raw"]])
+
+    def inherit(self, old: "Panel") -> None:
+        """Take the place of another version's panel, which can change nothing from then on."""
+        self.trips, self.history, self.write_faults = old.trips, old.history, old.write_faults
+        self.event, self.request, self.consult, self.survey = old.event, old.request, old.consult, old.survey
+        self.on_put = old.on_put
+        # Its desks may still be given the answers that they await.
+        old.on_put = old.event = old.request = old.survey = lambda *_: None
 
     def offer(self, group: Group) -> None:
         """Have the outputs give their present values, though the group is not armed yet."""
         for tag in group.outputs:
-            self._slots[self.rig.limiters[tag.name]["offered"]] = True
+            self.put(self.rig.limiters[tag.name]["offered"], True)
 
     def trip(self, group: Group, cause: str, *names: str) -> None:
         """Trip a group. It keeps its first cause."""
@@ -158,7 +167,7 @@ class Panel:
         self.enter(group, TRIPPED)
         self.trips[group.name] = Trip(max(int(self._slots[TICK]), 0), cause, names)
         self.history.append(self.trips[group.name])
-        self._show_trips()
+        self.show_trips()
 
     def new_trips(self) -> list[Group]:
         """Put words to what the last scan tripped."""
@@ -192,7 +201,7 @@ class Panel:
         if quality == UNVOUCHED:
             return why_unvouched(name, self.rig.inputs, lambda other: self._slots[self.rig.readings[other]["out"]])
         raw = placed["raw"]
-        return why_bad(self.rig.inputs[name], quality, self._slots[raw], self.image.faults.get(raw))
+        return why_bad(self.rig.inputs[name], quality, self._slots[raw], self.fault_at(raw))
 
     def finding(self, group: Group, watch: Watch) -> str | None:
         """What a guard finds wrong now, if anything."""
@@ -218,7 +227,7 @@ class Panel:
             if (fault := self.fault(name)) and fault != NOT_READ:
                 yield name, tag.station.name, f"{name} is bad: {fault}"
         for name, placed in self.assembly.readbacks.items():
-            output, fault = self.rig.outputs[name], self.image.faults.get(placed["raw"])
+            output, fault = self.rig.outputs[name], self.fault_at(placed["raw"])
             if fault and self._slots[placed["quality"]] and self.state(self.groups[output.keys.group]) == MONITORING:
                 yield name, output.station.name, f"{name} cannot be read back, so it would start from safe: {fault}"
         for group in self.groups.values():
@@ -245,7 +254,7 @@ class Panel:
         value = self._slots[self.rig.program.signals[name]]
         return f"{name} is bad" if math.isnan(value) else f"{name} = {value:g} {self._units.get(name, '')}".strip()
 
-    def _show_trips(self) -> None:
+    def show_trips(self) -> None:
         named = {name: f" {name}" if len(self.groups) > 1 else "" for name in self.trips}
         trips = {f"tripped{x}": Alarm(f"tripped{x}: {self.trips[name].cause}", "critical") for name, x in named.items()}
         self.annunciator.show(TRIPS, trips)

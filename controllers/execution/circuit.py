@@ -10,7 +10,7 @@ from controllers.execution.block import Block
 from controllers.execution.expressions.lowering import Delay, Lowering, Term
 from controllers.execution.expressions.operations import Op
 from controllers.execution.expressions.syntax import Expression, canonical, nearest
-from controllers.execution.program import Placed, Program, Role
+from controllers.execution.program import Placed, Program
 
 
 class Switch(NamedTuple):
@@ -138,7 +138,7 @@ class Circuit:
         # A bad value would go round a cycle for ever. So a cycle starts from zero, is bad while a sensor
         # behind it is, and then goes on from its last good value.
         self.program.values[delay.slot] = 0.0
-        good, bad = self.program.reserve([0.0], Role.STATE), lowering.apply(Op.BAD, value)
+        good, bad = self.program.remember(f"last good {owner}", 0.0), lowering.apply(Op.BAD, value)
         self.program.operate(self.stage, Op.IF, bad.slot, good, value.slot, into=good)
         failed = [lowering.apply(Op.BAD, Term(self.sensors[n])) for n in upstream if n in self.sensors]
         if not failed:

@@ -39,13 +39,14 @@ class Sequence:
     def __init__(self, engine: Engine, calls: list[Call | None], alerts: Collection[int]) -> None:
         """A None among the calls records a row."""
         table, operands = [], [len(alerts), *alerts]
+        recorded = [*engine.program.columns.values(), *engine.program.unlisted]
         for call in calls:
             address = kernels.kernel_code(call.kernel).address if call else loops.RECORD
             table.append((address, len(operands), call.every if call else 1))
-            operands += call.operands if call else engine.program.columns.values()
+            operands += call.operands if call else recorded
         self._loop, self._arena = kernels.scan_loop(), engine.arena
         self._calls, self._operands = np.array(table, np.int64).reshape(-1, 3), np.array(operands, np.int64)
-        self._period, self._width = engine.program.period, len(engine.program.columns)
+        self._period, self._width = engine.program.period, len(recorded)
         self._has_alerts = bool(alerts)
         self.packs = _Packs.of([call for call in calls if call], engine)
         """None unless there are lanes enough, and every block can run on several at once."""

@@ -107,6 +107,11 @@ class Program:
         """The slot of each name that an expression may use."""
         self.columns = {"time": TIME}
         """The signals that are recorded."""
+        self.unlisted: list[int] = []
+        """Slots that are recorded after the columns, for a replay."""
+        self.placed: list[Placed] = []
+        self.named: list[tuple[str, Field]] = []
+        """State outside blocks, with names by which another version of the rig finds it."""
         self.stages: defaultdict[str, list[Call]] = defaultdict(list)
         self._constants: dict[str, int] = {}
 
@@ -116,6 +121,11 @@ class Program:
         self.values.extend(values)
         self.roles.extend([role] * (len(self.values) - first))
         return first
+
+    def remember(self, name: str, *values: float) -> int:
+        """The first of some new slots of state, which a live change carries over if the name is the same."""
+        self.named.append((name, Field(self.reserve(values, Role.STATE), (len(values),), Role.STATE)))
+        return self.named[-1][1].slot
 
     def constant(self, value: float) -> int:
         key = float(value).hex()
@@ -154,6 +164,7 @@ class Program:
             placed.inputs += [(name, slot + i, x) for i, x in enumerate(items) if isinstance(x, Expression)]
         for name, names in result_names.items():
             placed.results.update(zip(names, placed.fields[name].slots, strict=True))
+        self.placed.append(placed)
         return placed
 
     def call(self, stage: str, placed: Placed, feeds: Mapping[int, int], function: str = "step") -> None:

@@ -8,14 +8,15 @@ import socket
 import ssl
 import threading
 from collections.abc import Coroutine, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from drivers.endpoint import Endpoint
+from drivers.endpoint import Endpoint, parse_endpoint
 from hil import folders
 from hil.api.tokens import Tokens
 from hil.errors import Failure, Mistake
+from hil.runtime.applying import Applying
 from hil.runtime.status import Status
 from hil.runtime.supervisor import Supervisor
 
@@ -48,6 +49,10 @@ class Entrance:
                     "It needs a certificate and its own key, in PEM and with no password."
                 ) from None
 
+    def at(self, url: str) -> "Entrance":
+        """The same, at the port that it was given."""
+        return replace(self, listen=Endpoint(str(self._address()), parse_endpoint(url).port))
+
     def bound(self) -> socket.socket:
         address = self._address()
         try:
@@ -77,6 +82,7 @@ class Door:
     tokens: Tokens
     status: Status
     supervisor: Supervisor
+    applying: Applying
     closing: threading.Event
 
     async def inside(self, work: Coroutine[Any, Any, Result]) -> Result:
@@ -85,14 +91,16 @@ class Door:
 
 
 @contextlib.contextmanager
-def open_door(folder: Path, entrance: Entrance, status: Status, supervisor: Supervisor) -> Iterator[str]:
+def open_door(
+    folder: Path, entrance: Entrance, status: Status, supervisor: Supervisor, applying: Applying
+) -> Iterator[str]:
     """Yields the URL at once. Requests wait in the socket's queue while the web framework loads."""
     entrance.check()
     with entrance.bound() as listener:
         host, port = listener.getsockname()[:2]
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         url = f"{'https' if entrance.certificate else 'http'}://{Endpoint(host, port)}"
-        door = Door(folder, entrance, Tokens(folder), status, supervisor, threading.Event())
+        door = Door(folder, entrance, Tokens(folder), status, supervisor, applying, threading.Event())
         door.tokens.make_first()
 
         def serve() -> None:

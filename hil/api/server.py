@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from hil.api.access import Gate, Json
 from hil.api.door import Door
 from hil.discovery import modules_of
-from hil.errors import Mistake, Stop
+from hil.errors import Forbidden, Mistake, Stop
 
 MOST_CONNECTIONS = 200
 
@@ -22,7 +22,9 @@ def application(door: Door) -> Gate:
 
     @app.exception_handler(Stop)
     async def refused(_: Request, stop: Stop) -> Json:
-        return Json({"errors": stop.messages}, 422 if isinstance(stop, Mistake) else 409)
+        return Json(
+            {"errors": stop.messages}, 422 if isinstance(stop, Mistake) else 403 if isinstance(stop, Forbidden) else 409
+        )
 
     @app.exception_handler(RequestValidationError)
     async def malformed(_: Request, error: RequestValidationError) -> Json:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from controllers.execution.durations import spell_duration
+from hil.changes.versions import version_line
 from hil.cli.options import aligned
 
 
@@ -57,4 +58,8 @@ def details(status: dict[str, Any], most: int | None = None) -> list[str]:
     if status["mode"] != "lock-step" and timing["lateness_us"]:
         priority = "real-time" if timing["real_time_priority"] else "ordinary"
         scans += f", 99 % within {timing['lateness_us']['p99']:.0f} µs of their tick, at {priority} priority"
+    if status["version"]:
+        rows.append(("rig file", version_line(status["version"])))
+    if shadow := status["shadow"]:
+        rows.append(("shadow", f"{shadow['from']}, for {spell_duration(shadow['seconds'])}. See hil shadow"))
     return aligned([*rows, ("scans", scans), *alarm_rows(status)[:most]], "  ")

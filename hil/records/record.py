@@ -4,10 +4,16 @@ Format 1, which is the file's `user_version`:
 - `facts(key, value)`: JSON values, such as the rig's files, the column names and the result.
 - `events(time, wall, kind, text, who)`: `time` counts from the first scan, `wall` is Unix time, and `who` is the name
   of the token whose command it was.
-- `samples(first, last, count, data)`: blocks of scans. `data` is zlib over little-endian float64,
-  column after column, with NaN for a bad value. `first` and `last` are times.
+- `samples(first, last, count, segment, data)`: blocks of scans, from time `first` to `last`. `data` is zlib over
+  little-endian float64, column after column, with NaN for a bad value: the `columns`, then the raw numbers of `wires`.
+- `journal(segment, tick, kind, data)`: what was written into the arena after a scan, as zlib over int64 slots and then
+  their float64 values. A "snapshot" has each slot that differs from its start, and a "gap" marks an unrecorded scan.
+
+Each live change begins a segment. The fact "segment N" has its `version`, `source`, `columns`, `units` and `wires`.
 """
 
+import contextlib
+import itertools
 import json
 import secrets
 import sqlite3
@@ -36,7 +42,10 @@ _SCHEMA = f"""
     CREATE TABLE events (
         time REAL NOT NULL, wall REAL NOT NULL, kind TEXT NOT NULL, text TEXT NOT NULL, who TEXT NOT NULL
     );
-    CREATE TABLE samples (first REAL NOT NULL, last REAL NOT NULL, count INTEGER NOT NULL, data BLOB NOT NULL);
+    CREATE TABLE samples (
+        first REAL NOT NULL, last REAL NOT NULL, count INTEGER NOT NULL, segment INTEGER NOT NULL, data BLOB NOT NULL
+    );
+    CREATE TABLE journal (segment INTEGER NOT NULL, tick INTEGER NOT NULL, kind TEXT NOT NULL, data BLOB NOT NULL);
     CREATE INDEX samples_by_time ON samples (first, last, count);
 """
 
@@ -47,6 +56,13 @@ class Event(NamedTuple):
     kind: str
     text: str
     who: str = ""
+
+
+class Entry(NamedTuple):
+    tick: int
+    kind: str
+    slots: NDArray[np.int64]
+    values: Rows
 
 
 def new_run_id() -> str:
@@ -85,14 +101,24 @@ class RecordWriter:
         self._database.executescript(_SCHEMA)
         self.commit(facts, (), None)
 
-    def commit(self, facts: Mapping[str, Any], events: Iterable[Event], rows: Rows | None) -> None:
+    def commit(
+        self,
+        facts: Mapping[str, Any],
+        events: Iterable[Event],
+        rows: Rows | None,
+        segment: int = 0,
+        journal: Iterable[tuple[int, int, str, bytes]] = (),
+    ) -> None:
         """All of it or none."""
         with self._database as database:
             database.executemany("REPLACE INTO facts VALUES (?, ?)", [(k, json.dumps(v)) for k, v in facts.items()])
             database.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?)", events)
+            entries = [(*place, zlib.compress(data, 1)) for *place, data in journal]
+            database.executemany("INSERT INTO journal VALUES (?, ?, ?, ?)", entries)
             if rows is not None and len(rows):
                 data = zlib.compress(rows.astype("<f8", copy=False).tobytes("F"), 1)
-                database.execute("INSERT INTO samples VALUES (?, ?, ?, ?)", (rows[0, 0], rows[-1, 0], len(rows), data))
+                block = (rows[0, 0], rows[-1, 0], len(rows), segment, data)
+                database.execute("INSERT INTO samples VALUES (?, ?, ?, ?, ?)", block)
 
     def close(self) -> None:
         try:
@@ -114,7 +140,11 @@ class Record:
             if (version := self._database.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
                 raise Mistake(f"{path} has format {version}, and this hil reads up to {FORMAT}. Upgrade hil.")
             self.facts = {key: json.loads(value) for key, value in self._database.execute("SELECT * FROM facts")}
-            self.columns: list[str] = self.facts["columns"]
+            later = itertools.takewhile(bool, (self.facts.get(f"segment {n}") for n in itertools.count(1)))
+            self.segments: list[dict[str, Any]] = [self.facts, *later]
+            self.columns: list[str] = list(dict.fromkeys(name for facts in self.segments for name in facts["columns"]))
+            """Of all segments. A signal is bad where the version that ran did not have it."""
+            self.units = {name: unit for facts in self.segments for name, unit in facts.get("units", {}).items()}
         except BaseException as error:
             self._database.close()
             if isinstance(error, sqlite3.Error | KeyError):
@@ -131,9 +161,35 @@ class Record:
         return [Event(*row) for row in self._database.execute("SELECT * FROM events ORDER BY rowid")]
 
     def blocks(self) -> Iterator[Rows]:
-        try:
-            for count, data in self._database.execute("SELECT count, data FROM samples ORDER BY rowid"):
+        """All the scans, with `columns`."""
+        for number, facts in enumerate(self.segments):
+            places = [self.columns.index(name) for name in facts["columns"]] if len(self.segments) > 1 else None
+            for rows in self.raw_blocks(number):
+                if places is None:
+                    yield rows[:, : len(self.columns)]
+                else:
+                    spread = np.full((len(rows), len(self.columns)), np.nan)
+                    spread[:, places] = rows[:, : len(places)]
+                    yield spread
+
+    def raw_blocks(self, segment: int) -> Iterator[Rows]:
+        """One segment's scans, with its own columns and wires."""
+        query = "SELECT count, data FROM samples WHERE segment = ? ORDER BY rowid"
+        with self._undamaged():
+            for count, data in self._database.execute(query, (segment,)):
                 yield np.frombuffer(zlib.decompress(data), "<f8").reshape(-1, count).T
+
+    def journal(self, segment: int) -> Iterator[Entry]:
+        query = "SELECT tick, kind, data FROM journal WHERE segment = ? ORDER BY rowid"
+        with self._undamaged():
+            for tick, kind, data in self._database.execute(query, (segment,)):
+                slots, values = np.frombuffer(zlib.decompress(data), "<i8").reshape(2, -1)
+                yield Entry(tick, kind, slots, values.view("<f8"))
+
+    @contextlib.contextmanager
+    def _undamaged(self) -> Iterator[None]:
+        try:
+            yield
         except (sqlite3.Error, zlib.error) as error:
             raise Mistake(f"{self.path} is damaged: {error}.") from None
 

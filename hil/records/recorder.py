@@ -1,5 +1,6 @@
 """The supervisor's thread that moves samples and events to the record. A failing disk only alarms."""
 
+import base64
 import sqlite3
 import threading
 import time
@@ -15,7 +16,7 @@ from hil.errors import Failure
 from hil.records.record import SUFFIX, Event, RecordWriter
 from hil.rig.rig import Rig
 from hil.rig.scenario import Scenario
-from hil.runtime.ring import TAKEN, Ring
+from hil.runtime.ring import Ring, wires_of
 from hil.runtime.status import Status
 
 COMMIT_EVERY = 0.5
@@ -34,20 +35,23 @@ class Recorder:
         show: Callable[[Event], None],
     ) -> None:
         self._path = folder / folders.RUNS / f"{status.run}{SUFFIX}"
-        self._status, self._ring, self._show = status, ring, show
+        self._status, self._show = status, show
         self._first_facts = {
             "hil": version("hil"),
             "rig": rig.name,
             "mode": status.mode,
             "period": rig.period,
             "started": _now(),
-            "columns": list(rig.program.columns),
+            **_segment_facts(rig, status.version["running"] if status.version else 1),
             "units": units,
-            "source": rig.source.packed(),
             "scenario": scenario and scenario.source.packed(),
         }
         self._facts: deque[tuple[str, Any]] = deque()
         self._events: deque[Event] = deque()
+        self._journal: deque[tuple[int, int, str, bytes]] = deque()
+        self._segment, self._rings = 0, deque([ring])
+        """The first is that of the segment that is being written."""
+        self._changes = 0
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="recorder")
         self.result: dict[str, Any] | None = None
@@ -71,11 +75,20 @@ class Recorder:
 
     def event(self, kind: str, text: str, at: float | None = None, who: str = "") -> None:
         if at is None:
-            at = 0.0 if (row := self._ring.newest()) is None else float(row[0])
+            at = 0.0 if (row := self._rings[-1].newest()) is None else float(row[0])
         # SQLite refuses half of a surrogate pair, which a request or a file's name can hold.
         self._events.append(event := Event(at, time.time(), kind, text.encode(errors="replace").decode(), who))
         self._status.note(event)
         self._show(event)
+
+    def journal(self, segment: int, tick: int, kind: str, data: str) -> None:
+        self._journal.append((segment, tick, kind, base64.b64decode(data)))
+
+    def change(self, rig: Rig, version: int, ring: Ring) -> None:
+        """Another version has taken over, and fills another ring."""
+        self._changes += 1
+        self._facts.append((f"segment {self._changes}", _segment_facts(rig, version)))
+        self._rings.append(ring)
 
     def _run(self) -> None:
         while not self._closing.wait(IN_LOCK_STEP if self._status.mode == "lock-step" else COMMIT_EVERY):
@@ -84,26 +97,35 @@ class Recorder:
         self._writer.close()
 
     def _commit(self) -> None:
-        # Twice, since the samples may wrap round the end of the ring. What fails stays for the next try.
-        for _ in range(2):
-            facts, events, rows = self._facts.copy(), self._events.copy(), self._ring.waiting()
-            if not (facts or events or len(rows)):
-                return
+        """What fails stays for the next try."""
+        more = True
+        while more:
+            is_over, ring = len(self._rings) > 1, self._rings[0]
+            # The rows come first, so that what was journalled before a scan is never committed after it.
+            rows = ring.waiting()
+            facts, events, journal = self._facts.copy(), self._events.copy(), self._journal.copy()
             try:
-                self._writer.commit(dict(facts), events, rows)
+                if facts or events or journal or len(rows):
+                    self._writer.commit(dict(facts), events, rows, self._segment, journal)
             except sqlite3.Error as error:
                 if "record" not in self._status.alarms:
                     self._status.alarms["record"] = f"the record cannot be written: {error}"
                     self.event("alarm", self._status.alarms["record"])
                 return
-            self._ring.take(len(rows))
-            for queue, done in ((self._facts, len(facts)), (self._events, len(events))):
-                for _ in range(done):
+            more = ring.take(len(rows))
+            for queue, done in ((self._facts, facts), (self._events, events), (self._journal, journal)):
+                for _ in done:
                     queue.popleft()
             if alarm := self._status.alarms.pop("record", None):
                 self.event("clear", alarm)
-            if not len(rows) or self._ring.counters[TAKEN] % self._ring.capacity:
-                return
+            if is_over and not more:
+                self._rings.popleft().release()
+                self._segment, more = self._segment + 1, True
+
+
+def _segment_facts(rig: Rig, version: int) -> dict[str, Any]:
+    layout = {"columns": list(rig.program.columns), "wires": wires_of(rig), "units": rig.units}
+    return layout | {"version": version, "source": rig.source.packed()}
 
 
 def _now() -> str:

@@ -6,6 +6,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
+
 from controllers.execution.blocks import pid
 from controllers.execution.expressions.lowering import Lowering, Term
 from controllers.execution.expressions.operations import Op
@@ -84,6 +86,9 @@ class Assembly:
         for part in rig.parts.values():
             part.after_outputs(self)
         self._circuit.finish()
+        self.start = np.array(self._program.values)
+        """The scan's own slots, as they start. An emulator's or a scenario's come after them."""
+        self.size = len(self.start)
 
     def harness(self, station: Station) -> Harness:
         names = [tag.name for tag in station.inputs] + [tag.name for tag in station.outputs]
@@ -116,7 +121,7 @@ class Assembly:
     def _present(self, tag: OutputTag) -> int:
         if tag.keys.readback:
             return self._plain.lower(tag.keys.readback).slot
-        if not tag.place.can_be_read_back:
+        if not tag.is_read_back:
             return self._program.constant(math.nan)
         settings = reading.Settings(scale=tag.keys.scale, offset=tag.keys.offset)
         self.readbacks[tag.name] = self._program.add(SCAN, settings)

@@ -29,6 +29,8 @@ class Source:
         """`layer` is the path of a scenario and its `override` table."""
         self.path, self.overrides, self.layer = path.absolute(), list(overrides), layer
         self.files = dict(files or {})
+        self.named: set[str] = set()
+        """Those of the files that a key names."""
         self.tables: Table = {}
         self._origins: dict[Where, Path | None] = {}
         self._lay_file(self.path, [])
@@ -68,6 +70,7 @@ class Source:
             self.text(path)
         except Mistake as mistake:
             raise ValueError(str(mistake)) from None
+        self.named.add(str(path))
         return path
 
     def _lay_file(self, path: Path, extending: list[Path]) -> None:

@@ -59,6 +59,11 @@ class OutputTag:
     place: Place
     limits: limiter.Settings
 
+    @property
+    def is_read_back(self) -> bool:
+        """From its own address."""
+        return self.place.can_be_read_back and not self.keys.readback
+
 
 @dataclass(frozen=True)
 class Harness:

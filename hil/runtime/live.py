@@ -17,14 +17,17 @@ from drivers.tags import Image
 from hil.annunciator import RIG, SUPERVISOR
 from hil.command import Answer, commands
 from hil.errors import Failure, Stop
+from hil.keeping import Keeping
 from hil.panel import Panel
 from hil.rig.assembly import Assembly
 from hil.runtime.frame_clock import FrameClock
+from hil.runtime.journal import Journal
 from hil.runtime.link import NOT_CONNECTED, Link, Listener
 from hil.runtime.pipe import Message, Pipe
 from hil.runtime.ring import SCAN_PULSE, SUPERVISOR_PULSE, Pulse, Ring
-from hil.runtime.scanner import Scanner
+from hil.runtime.scanner import Scan, Scanner
 from hil.runtime.states import States
+from hil.runtime.swapping import Swapping
 from hil.runtime.ticker import Ticker
 from hil.runtime.upstairs import Upstairs
 
@@ -61,7 +64,11 @@ class Live(Listener):
         self._alarms, self._pulse = self.panel.annunciator, Pulse(ring, SCAN_PULSE, SUPERVISOR_PULSE)
         self._alarms_seen = 0
         self._alarms_told: list[str] = []
+        self._supervisors_alarms: dict[str, str] = {}
         self._lane, self._flag_slots = engine.arena[0], np.array(self.panel.flags())
+        self.journal, self.swapping = Journal(pipe), Swapping(self, pipe)
+        self.journal.follow(self.panel)
+        self.panel.on_put = self._put
         self._flags, self._alarms_due = b"", 0.0
         self._own_alarms: dict[str, str] = {}
         self._unrecorded_from: float | None = None
@@ -72,6 +79,21 @@ class Live(Listener):
         self.after_scan: Callable[[], None] = lambda: None
         for link in self.links:
             link.listener = self
+
+    def seat(self, panel: Panel, scan: Scan, ring: Ring, keeping: Keeping) -> None:
+        """Between two scans, put another version in the place of the one that runs. Its arena has been filled."""
+        kept = self.upstairs.keeping.taken()
+        self.journal.follow(panel)
+        panel.inherit(self.panel)
+        self.panel, self.rig, self._slots = panel, panel.rig, panel.image.values
+        self.states.panel, self.scanner.sequence, self.scanner.ring = panel, scan, ring
+        self._lane, self._flag_slots = np.asarray(self._slots), np.array(panel.flags())
+        self._alarms, self._alarms_seen, self._flags = panel.annunciator, -1, b""
+        self.upstairs.seat(panel, keeping)
+        keeping.carry_on(kept)
+        panel.show_trips()
+        self._alarms.show(SUPERVISOR, self._supervisors_alarms)
+        self.journal.snapshot()
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
         """Run a task whose failure ends the process, so that the supervisor takes over."""
@@ -103,7 +125,8 @@ class Live(Listener):
         elif "consulted" in message:
             self.upstairs.consulted(message)
         elif "alarms" in message:
-            self._alarms.show(SUPERVISOR, {f"{SUPERVISOR} {key}": text for key, text in message["alarms"].items()})
+            self._supervisors_alarms = {f"{SUPERVISOR} {key}": text for key, text in message["alarms"].items()}
+            self._alarms.show(SUPERVISOR, self._supervisors_alarms)
 
     def breathe(self) -> None:
         """Call this about ten times a real second."""
@@ -125,7 +148,9 @@ class Live(Listener):
         self.scanner.cycled(link)
 
     def was_written(self, link: Link, group: str, fault: str | None) -> None:
-        self._slots[self.panel.groups[group].confirmed[link.name]] = math.nan if fault else 0.0
+        slot = self.panel.groups[group].confirmed[link.name]
+        if fault or self._slots[slot]:
+            self.panel.put(slot, math.nan if fault else 0.0)
         if fault:
             self.panel.write_faults[group, link.name] = fault
 
@@ -155,11 +180,17 @@ class Live(Listener):
                 answer = await asyncio.wrap_future(answer) if isinstance(answer, Future) else answer
                 self.upstairs.publish(keep=kind.role != "viewer")
                 self._tell_alarms()
+            elif command == "change":
+                answer = await self.swapping.obey(arguments)
             else:
                 await self.states.obey(command, arguments["group"])
             self._pipe.send(reply=number, result=answer)
         except Stop as stop:
             self._pipe.send(reply=number, status=stop.status, errors=stop.messages)
+
+    def _put(self, slot: int, value: float) -> None:
+        self.journal.put(slot, value)
+        self.swapping.put(slot, value)
 
     def _task_done(self, task: "asyncio.Task[None]") -> None:
         self._tasks.discard(task)
@@ -213,15 +244,19 @@ class Live(Listener):
             self._tell_alarms()
         # A full collection stalls for tens of milliseconds, unless all that start-up made is frozen.
         if gc.get_count()[0] > YOUNG_GARBAGE:
-            gc.collect()
+            gc.collect(0 if self.swapping.is_preparing else 2)
+        self.journal.after_scan()
+        self.swapping.after_scan()
         self.after_scan()
 
     def _note_overflow(self, now: float) -> None:
         if self._unrecorded_from is None:
             self._unrecorded_from, self._own_alarms["record"] = now, "scans are not being recorded"
+            self.journal.gap()
         else:
             self.event("gap", f"the scans from {self._unrecorded_from:g} s up to {now:g} s were not recorded")
             self._unrecorded_from = None
+            self.journal.snapshot()
             del self._own_alarms["record"]
         self._alarms_due = 0.0
 

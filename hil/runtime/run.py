@@ -8,6 +8,7 @@ from dataclasses import asdict
 
 from controllers.execution.durations import scans_until
 from controllers.execution.engine import RECORD, Engine
+from hil.changes.layout import Terminals
 from hil.command import Command
 from hil.errors import Failure
 from hil.keeping import Kept
@@ -39,6 +40,7 @@ class Run:
         self.venue = Venue(rig, Emulation(rig) if lock_step else None)
         if scenario:
             scenario.bind(self.venue)
+        rig.program.unlisted = list(Terminals.of(self._assembly).read.values())
         self.engine = Engine(rig.program)
         self._sequence = self.engine.sequence(SCAN, JUDGE, RECORD)
         self.virtual = VirtualRig(rig, self.venue.emulation, self.engine) if self.venue.emulation else None
@@ -61,7 +63,7 @@ class Run:
 
         `kept` is what the last run left, and the seconds since. With None, this run leaves nothing either.
         """
-        self._loop, self._ring, virtual = asyncio.get_running_loop(), ring, self.virtual
+        self._loop, virtual = asyncio.get_running_loop(), self.virtual
         if virtual:
             urls = await virtual.open(self._loop.time).start(ANY_PORT)
         ticker = LockStepTicker if virtual else Ticker
@@ -83,6 +85,7 @@ class Run:
             self._loop.awaiting = lambda: any(link.busy for link in live.links)
         if virtual or self._scenario:
             live.scanner.on_tick = self._before_scan
+        live.journal.snapshot()
         return live
 
     async def finish(self) -> Message:
@@ -93,6 +96,7 @@ class Run:
             self._refuse("arm", Failure(f"cannot arm: the run ended first{reasons}"))
         unconfirmed = await live.states.end()
         live.upstairs.publish(keep=True)
+        live.journal.flush()
         await live.close()
         if self.virtual:
             await self.virtual.cabinet.close()
@@ -168,7 +172,7 @@ class Run:
     def _wait_for_recorder(self) -> None:
         """In lock-step nothing is waiting for us, so no scan needs to go unrecorded."""
         assert isinstance(self._loop, LockStepLoop)
-        ring, since = self._ring, time.monotonic()
+        ring, since = self.live.scanner.ring, time.monotonic()
         while (full := ring.free_row() == ring.capacity) and not self._recorder_failed:
             time.sleep(0.005)
             self._loop.breathe()

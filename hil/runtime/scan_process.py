@@ -36,7 +36,7 @@ class ScanProcess:
         rig = Rig(Source.unpacked(orders["rig"]))
         scenario = Scenario(Source.unpacked(orders["scenario"])) if orders["scenario"] else None
         self._run = Run(rig, scenario, self.lock_step, orders["duration"])
-        self._ring = Ring(len(rig.program.columns), rig.period, orders["ring"], deep=self.lock_step)
+        self._ring = Ring.of(rig, orders["ring"], deep=self.lock_step)
 
     async def run(self, end: socket.socket) -> None:
         loop = asyncio.get_running_loop()

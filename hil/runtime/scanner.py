@@ -2,9 +2,9 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from typing import cast
+from typing import Protocol, cast
 
-from controllers.execution import engine
+from controllers.execution.engine import Rows
 from drivers.device import DeviceError
 from drivers.serial.streaming import StreamDriver
 from hil.runtime.frame_clock import FrameClock
@@ -16,6 +16,10 @@ TIMERS_FROM = 0.01
 """Below this period the loop's timers are too coarse for a cut-off, and the next tick serves as one."""
 
 
+class Scan(Protocol):
+    def run(self, scans: int, ticks: int, rows: Rows, row: int) -> int: ...
+
+
 def _nothing(*_: object) -> None:
     pass
 
@@ -23,13 +27,13 @@ def _nothing(*_: object) -> None:
 class Scanner:
     def __init__(
         self,
-        sequence: engine.Sequence,
+        sequence: Scan,
         links: Sequence[Link],
         ring: Ring,
         ticker: type[Ticker],
         period: float,
     ) -> None:
-        self._sequence, self._links, self._ring, self._period = sequence, links, ring, period
+        self.sequence, self._links, self.ring, self._period = sequence, links, ring, period
         self._loop = asyncio.get_running_loop()
         self._clock = clock = next((link for link in links if link.station.is_clock), None)
         self.ticker = (
@@ -77,7 +81,7 @@ class Scanner:
 
     def cycled(self, link: Link) -> None:
         if (deadline := self._started.pop(link, None)) is not None:
-            self._ring.latency.add(self.ticker.now() - deadline)
+            self.ring.latency.add(self.ticker.now() - deadline)
 
     def _on_tick(self, tick: int) -> None:
         now, before, self.tick = self.ticker.now(), self.tick, tick
@@ -107,17 +111,17 @@ class Scanner:
             self._timer = self._loop.call_later(self._cut_off, self._at_cut_off)
         for link in due:
             link.start()
-        self._ring.lateness.add(now - deadline)
+        self.ring.lateness.add(now - deadline)
 
     def _on_frame(self, tick: int) -> None:
         """While a lone clock device is armed and well, its command goes out before anything else is done."""
-        link, ring = cast(Link, self._clock), self._ring
+        link, ring = cast(Link, self._clock), self.ring
         driver, now = cast(StreamDriver, link.driver), self.ticker.now()
         writes = link.writer.only_writes() if len(self._links) == 1 and driver.has_frame else None
         if writes is None or link.busy or link.fault or now - self._deadline > link.station.grace:
             return self._on_tick(tick)
         row, ticks, fault = ring.free_row(), tick - self._computed, None
-        self._sequence.run(1, ticks, ring.rows, row)
+        self.sequence.run(1, ticks, ring.rows, row)
         try:
             driver.command(() if link.is_stopping() else writes, link.image)
         except DeviceError as error:
@@ -134,9 +138,9 @@ class Scanner:
         self._compute()
 
     def _compute(self) -> None:
-        ring, ticks = self._ring, self.tick - self._computed
+        ring, ticks = self.ring, self.tick - self._computed
         row = ring.free_row()
-        self._sequence.run(1, ticks, ring.rows, row)
+        self.sequence.run(1, ticks, ring.rows, row)
         self._computed = self.tick
         for link in self._links:
             link.fresh = True
@@ -144,9 +148,9 @@ class Scanner:
         self._release()
 
     def _publish(self, row: int, ticks: int) -> None:
-        self._ring.filled(row)
-        self._ring.counters[MISSED] += ticks - 1
-        self.on_scan(row != self._ring.capacity)
+        self.ring.filled(row)
+        self.ring.counters[MISSED] += ticks - 1
+        self.on_scan(row != self.ring.capacity)
 
     def _release(self) -> None:
         self._awaited.clear()

@@ -4,13 +4,15 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
 from hil import folders
 from hil.api.door import Entrance, open_door
-from hil.errors import Mistake, Stop
+from hil.changes.versions import Versions, version_line
+from hil.errors import Stop
+from hil.panel import MONITORING
 from hil.records.record import Event, new_run_id
 from hil.records.recorder import Recorder
 from hil.rig.emulation import Emulation
@@ -20,6 +22,7 @@ from hil.rig.scenario import Scenario
 from hil.rig.source import Source
 from hil.rig.step import Venue
 from hil.runtime import saved_state
+from hil.runtime.applying import Applying
 from hil.runtime.kept_file import KeptFile
 from hil.runtime.ring import Ring
 from hil.runtime.saved_state import Owed
@@ -39,7 +42,7 @@ class Request:
     speed: float | None = None
     """None for real time. Any other runs in lock-step, at most that many times faster."""
     data: Path | None = None
-    entrance: Entrance = Entrance()
+    entrance: Entrance = field(default_factory=Entrance)
 
 
 class Display(Protocol):
@@ -54,9 +57,12 @@ def run(request: Request, display: Display) -> dict[str, Any]:
     """Returns the result, whose `problems` are empty only after a success."""
     try:
         rig, scenario, emulation = load(request)
-    except Mistake as mistake:
-        raise Mistake(*mistake.messages, *_settle_debts(request)) from None
-    folder = request.data or folders.default(rig.name, request.emulate)
+        folder = request.data or folders.default(rig.name, request.emulate)
+        versions = Versions(None if request.emulate or scenario else folder, rig.source)
+        if versions.running.source != rig.source.packed():
+            rig, scenario, emulation = load(request, Source.unpacked(versions.running.source))
+    except Stop as stop:
+        raise type(stop)(*stop.messages, *_settle_debts(request)) from None
     with contextlib.ExitStack() as stack:
         tripped: dict[str, str] = {}
         if not request.emulate:
@@ -64,21 +70,29 @@ def run(request: Request, display: Display) -> dict[str, Any]:
             if request.data is None:
                 saved_state.follow(rig.equipment, folder)
             tripped = _inherit(saved_state.load(folder), rig, display)
-        try:
-            return _supervise(request, rig, scenario, emulation, folder, tripped, display, stack)
-        except (Stop, OSError):
-            if tripped:
-                asyncio.run(rescue(rig.equipment, tripped, (), {}))
-            raise
+        versions.begin()
+        while True:
+            try:
+                with contextlib.ExitStack() as own:
+                    result, url = _supervise(request, rig, scenario, emulation, versions, folder, tripped, display, own)
+            except (Stop, OSError):
+                if tripped:
+                    asyncio.run(rescue(rig.equipment, tripped, (), {}))
+                raise
+            if url is None or result["state"] != MONITORING:
+                return result
+            # A change of devices or tags has been applied, which takes a new run.
+            request, tripped = replace(request, arm=False, entrance=request.entrance.at(url)), {}
+            rig, scenario, emulation = load(request, Source.unpacked(versions.running.source))
 
 
-def load(request: Request) -> tuple[Rig, Scenario | None, Emulation | None]:
+def load(request: Request, source: Source | None = None) -> tuple[Rig, Scenario | None, Emulation | None]:
     scenario = Scenario(Source(request.scenario)) if request.scenario else None
     assert scenario or request.rig
     rig = Rig(
         scenario.rig_source(request.rig, request.overrides)
         if scenario
-        else Source(request.rig or Path(), request.overrides)
+        else source or Source(request.rig or Path(), request.overrides)
     )
     recorded = dict(rig.program.columns)
     emulation = Emulation(rig) if request.emulate else None
@@ -123,15 +137,18 @@ def _supervise(
     rig: Rig,
     scenario: Scenario | None,
     emulation: Emulation | None,
+    versions: Versions,
     folder: Path,
     tripped: dict[str, str],
     display: Display,
     stack: contextlib.ExitStack,
-) -> dict[str, Any]:
+) -> tuple[dict[str, Any], str | None]:
+    """The result and, if another run is to follow, the API's URL."""
     lock_step = request.speed is not None
-    ring = Ring(len(rig.program.columns), rig.period, deep=lock_step)
+    ring = Ring.of(rig, deep=lock_step)
     stack.callback(ring.close)
     status = Status(rig, new_run_id(), "lock-step" if lock_step else "emulated" if request.emulate else "live", ring)
+    status.version = versions.facts()
     units = (emulation.units if emulation else {}) | rig.units
     recorder = Recorder(folder, rig, scenario, units, status, ring, display.show)
     # A scenario starts from its files alone, so that it can be repeated.
@@ -147,8 +164,10 @@ def _supervise(
         "tripped": tripped,
     }
     supervisor = Supervisor(rig, orders, status, ring, None if request.emulate else folder, recorder.event, kept)
-    supervisor.on_scanning = recorder.started
-    url = stack.enter_context(open_door(folder, request.entrance, status, supervisor))
+    supervisor.on_scanning, supervisor.on_journal = recorder.started, recorder.journal
+    fixed = "it is playing a scenario, which runs from its files alone." if scenario else ""
+    applying = Applying(versions, supervisor, status, recorder, fixed, request.duration is not None)
+    url = stack.enter_context(open_door(folder, request.entrance, status, supervisor, applying))
     stack.enter_context(recorder)
     display.follow(status.full)
     recorder.event("start", f"{rig.name}, {status.mode}: run {status.run}, API at {url}, data in {folder}")
@@ -158,9 +177,11 @@ def _supervise(
         recorder.event("warning", text)
     if tripped and request.arm:
         recorder.event("warning", "--arm never resets a trip. Check the plant, then use hil reset and hil arm")
-    summary = asyncio.run(supervisor.run())
+    if not (scenario or status.version["file_is_applied"]):
+        recorder.event("warning", f"{version_line(status.version)}. To run the file, use hil apply")
+    summary = asyncio.run(applying.watching_files(supervisor.run()))
     result = wind_up(summary, status, recorder, scenario is not None, orders["duration"] is not None)
-    return result | {"data": str(folder)}
+    return result | {"data": str(folder)}, url if summary["why"] == applying.restart else None
 
 
 def wind_up(summary: dict[str, Any], status: Status, recorder: Recorder, judged: bool, timed: bool) -> dict[str, Any]:

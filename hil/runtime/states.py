@@ -27,7 +27,7 @@ class States:
         saved: Callable[[], Awaitable[None]],
     ) -> None:
         """`changed` publishes the state. `saved` does so too, and returns once it is on the disk."""
-        self._panel, self._event, self._changed, self._saved = panel, event, changed, saved
+        self.panel, self._event, self._changed, self._saved = panel, event, changed, saved
         self._links = {name: [link for link in links if name in link.duties] for name in panel.groups}
         self._duties = dict.fromkeys(panel.groups, Duty.NONE)
         self._loop = asyncio.get_running_loop()
@@ -37,17 +37,23 @@ class States:
         """What last stood in the way of arming."""
         self._engaging: list[tuple[Group, list[Link]]] = []
         self._disarming: dict[str, asyncio.Task[list[str]]] = {}
+        self._resetting = 0
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether no change of state is under way, so that another version's panel can take this one's place."""
+        return not (self._arming.locked() or self._engaging or self._disarming or self._resetting)
 
     def owed(self) -> dict[str, str | None]:
         """The groups whose outputs we answer for, each with the cause of its trip if it has one."""
-        trips = self._panel.trips
+        trips = self.panel.trips
         return {g: trips[g].cause if g in trips else None for g, duty in self._duties.items() if duty is not Duty.NONE}
 
     def restore(self, causes: Mapping[str, str]) -> None:
         """Take on the last run's trips, and publish the first state. All come first, since that is saved."""
-        groups = [self._panel.groups[name] for name in causes]
+        groups = [self.panel.groups[name] for name in causes]
         for group in groups:
-            self._panel.trip(group, causes[group.name])
+            self.panel.trip(group, causes[group.name])
             self._assign(group, Duty.SAFE)
         for group in groups:
             self._announce(group, causes[group.name], "trip")
@@ -77,7 +83,7 @@ class States:
         self._note_trips()
         for group in self._chosen(None, ARMED):
             if link is None or group.name in link.duties:
-                self._panel.trip(group, cause, *([link.name] if link else []))
+                self.panel.trip(group, cause, *([link.name] if link else []))
                 self._tripped(group, urgent)
 
     def give_back(self, link: Link) -> bool:
@@ -97,7 +103,7 @@ class States:
                 while obstacles := await self._obstacles(groups, interruptions):
                     self._call_off(groups)
                     self.waiting_for = obstacles
-                    if self._loop.time() >= deadline or any(g.name in self._panel.trips for g in groups):
+                    if self._loop.time() >= deadline or any(g.name in self.panel.trips for g in groups):
                         raise Failure(*(f"cannot arm: {obstacle}" for obstacle in obstacles))
                 for group in groups:
                     self._assign(group, Duty.READY)
@@ -111,7 +117,7 @@ class States:
                 self._changed()
                 raise
             for group in groups:
-                self._panel.enter(group, ARMED)
+                self.panel.enter(group, ARMED)
                 self._duties[group.name] = Duty.LIVE
                 self._engaging.append((group, self._links[group.name]))
                 self._announce(group, ARMED)
@@ -127,33 +133,37 @@ class States:
     async def reset(self, name: str | None = None) -> None:
         groups = self._chosen(name, TRIPPED)
         found = [link.writer.unconfirmed(g.name) for g in groups for link in self._links[g.name]]
-        unconfirmed = [text for text in found if text] or await self._secured(groups)
+        self._resetting += 1
+        try:
+            unconfirmed = [text for text in found if text] or await self._secured(groups)
+        finally:
+            self._resetting -= 1
         if unconfirmed:
             raise Failure(f"cannot reset: the safe values are not confirmed: {'; '.join(unconfirmed)}")
         for group in groups:
-            if self._panel.state(group) == TRIPPED:
-                self._panel.enter(group, MONITORING)
+            if self.panel.state(group) == TRIPPED:
+                self.panel.enter(group, MONITORING)
                 self._assign(group, Duty.NONE)
                 self._announce(group, "reset: monitoring")
 
     async def end(self) -> list[str]:
         """Leave everything safe, and return what could not be confirmed."""
         self._note_trips()
-        for name in self._panel.trips:
+        for name in self.panel.trips:
             for link in self._links[name]:
                 link.repeat(name)
         tripped = self._loop.create_task(self._secured(self._chosen(None, TRIPPED)))
         with contextlib.suppress(Failure):
             await self.disarm()
         await tripped
-        found = [link.writer.unconfirmed(name) for name in self._panel.trips for link in self._links[name]]
+        found = [link.writer.unconfirmed(name) for name in self.panel.trips for link in self._links[name]]
         return [text for text in found if text]
 
     def _chosen(self, name: str | None, *states: State) -> list[Group]:
-        groups = self._panel.groups
+        groups = self.panel.groups
         if name is not None and name not in groups:
             raise Mistake(f"there is no group {name!r}. {nearest(name, groups)}")
-        return [group for group in groups.values() if name in (None, group.name) and self._panel.state(group) in states]
+        return [group for group in groups.values() if name in (None, group.name) and self.panel.state(group) in states]
 
     async def _obstacles(self, groups: list[Group], interruptions: int) -> list[str]:
         self._next_scan = self._next_scan or self._loop.create_future()
@@ -164,9 +174,9 @@ class States:
         """What stands in the way of arming. The devices are claimed on the way."""
         if interruptions != self._interruptions:
             raise Interrupted("cannot arm: it was told to disarm meanwhile")
-        found = [text for group in groups for text in self._panel.obstacles(group)]
+        found = [text for group in groups for text in self.panel.obstacles(group)]
         found += [f"{group.name} is still being disarmed" for group in groups if group.name in self._disarming]
-        if not any(group.name in self._panel.trips for group in groups):
+        if not any(group.name in self.panel.trips for group in groups):
             links = [link for group in groups for link in self._links[group.name]]
             found += [f"{link.name}: {cause}" for link in links if (cause := link.claim())]
             found += [f"{link.name}: {cause}" for g in groups for link in links if (cause := link.misfits.get(g.name))]
@@ -177,7 +187,7 @@ class States:
         asked: dict[Link, float] = {}
         for group in groups if interruptions == self._interruptions else ():
             if links := [link for link in self._links[group.name] if link.writer.handover]:
-                self._panel.offer(group)
+                self.panel.offer(group)
                 self._engaging.append((group, links))
                 asked |= {link: self._loop.time() + link.station.patience for link in links}
         while interruptions == self._interruptions and (
@@ -191,7 +201,7 @@ class States:
 
     def _begin_disarming(self, groups: list[Group]) -> None:
         for group in groups:
-            self._panel.enter(group, MONITORING)
+            self.panel.enter(group, MONITORING)
             self._assign(group, Duty.SAFE)
             self._disarming[group.name] = self._loop.create_task(self._disarmed(group))
 
@@ -201,7 +211,7 @@ class States:
             if any(link.duties[group.name] is Duty.LIVE for link in self._links[group.name]):
                 self._begin_disarming([group])
             elif self._duties[group.name] in (Duty.NONE, Duty.READY):
-                self._panel.enter(group, MONITORING)
+                self.panel.enter(group, MONITORING)
                 self._assign(group, Duty.NONE)
 
     async def _secured(self, groups: list[Group]) -> list[str]:
@@ -212,25 +222,25 @@ class States:
         unconfirmed = await self._secured([group])
         del self._disarming[group.name]
         if unconfirmed:
-            self._panel.trip(group, f"the safe values are not confirmed: {'; '.join(unconfirmed)}")
-            self._announce(group, self._panel.trips[group.name].cause, "trip")
+            self.panel.trip(group, f"the safe values are not confirmed: {'; '.join(unconfirmed)}")
+            self._announce(group, self.panel.trips[group.name].cause, "trip")
         else:
             self._assign(group, Duty.NONE)
             self._announce(group, "disarmed: monitoring")
         return unconfirmed
 
     def _note_trips(self) -> None:
-        for group in self._panel.new_trips():
+        for group in self.panel.new_trips():
             self._tripped(group, urgent=True)
 
     def _tripped(self, group: Group, urgent: bool) -> None:
         self._assign(group, Duty.SAFE, urgent)
-        self._announce(group, self._panel.trips[group.name].cause, "trip")
+        self._announce(group, self.panel.trips[group.name].cause, "trip")
 
     def _assign(self, group: Group, duty: Duty, urgent: bool = False) -> None:
         self._duties[group.name] = duty
         for slot in group.confirmed.values():
-            self._panel.image.values[slot] = 0.0
+            self.panel.put(slot, 0.0)
         for link in self._links[group.name]:
             link.assign(group.name, duty, urgent)
 

@@ -20,8 +20,12 @@ STALE_AFTER = 1.0
 
 class Status:
     def __init__(self, rig: Rig, run: str, mode: str, ring: Ring) -> None:
-        self.rig, self.run, self.mode, self._ring = rig, run, mode, ring
-        self._columns, self._units = list(rig.program.columns), rig.units
+        self.run, self.mode = run, mode
+        self.change(rig, ring)
+        self.version: Message | None = None
+        self.shadow: Message | None = None
+        self.shadowed = ""
+        """The file of the last shadow."""
         self.state: Message = {
             "groups": {name: {"state": MONITORING, "trip": None} for name in rig.groups},
             "devices": {},
@@ -41,6 +45,11 @@ class Status:
         self._noting = threading.Lock()
         self._last_seen = 0, -math.inf
 
+    def change(self, rig: Rig, ring: Ring) -> None:
+        # Other threads read them, and must get all three from one version.
+        self._layout = ring, list(rig.program.columns), rig.units
+        self.rig, self.ring = rig, ring
+
     def note(self, event: Event) -> None:
         with self._noting:
             self.event_count += 1
@@ -52,12 +61,12 @@ class Status:
 
     def is_stale(self) -> bool:
         """Whether the signals are no longer fresh. The supervisor asks often, so the answer is never far behind."""
-        if (scans := self._ring.counters[SCANS]) != self._last_seen[0]:
+        if (scans := self.ring.counters[SCANS]) != self._last_seen[0]:
             self._last_seen = scans, time.monotonic()
         return time.monotonic() - self._last_seen[1] > max(STALE_AFTER, 3 * self.rig.period)
 
     def brief(self) -> dict[str, Any]:
-        state, ring = self.state, self._ring
+        state, ring = self.state, self.ring
         return {
             "rig": self.rig.name,
             "run": self.run,
@@ -76,10 +85,11 @@ class Status:
         }
 
     def full(self) -> dict[str, Any]:
-        row = self._ring.newest()
-        values = dict(zip(self._columns, [math.nan] * len(self._columns) if row is None else row.tolist(), strict=True))
+        ring, columns, units = self._layout
+        row = ring.newest()
+        values = dict(zip(columns, [math.nan] * len(columns) if row is None else row.tolist(), strict=False))
         signals = {
-            name: {"value": None if math.isnan(value) else value, "unit": self._units.get(name, "")}
+            name: {"value": None if math.isnan(value) else value, "unit": units.get(name, "")}
             for name, value in values.items()
             if name.partition(".")[0] not in ("time", "armed", "tripped")
         }
@@ -90,5 +100,7 @@ class Status:
             "alarms": [*self.state["alarms"], *self.alarms.values()],
             "devices": self.state["devices"],
             "tiers": self.tiers,
+            "version": self.version,
+            "shadow": self.shadow,
             "processes": self.processes,
         }

@@ -54,6 +54,7 @@ class Supervisor:
         self._stopping: str | None = None
         self._summary: Message | None = None
         self.on_scanning: Callable[[], None] = lambda: None
+        self.on_journal: Callable[..., None] = lambda *_: None
         status.state["owed"] = dict(orders["tripped"])
 
     async def run(self) -> Message:
@@ -66,7 +67,7 @@ class Supervisor:
     async def _run(self) -> Message:
         self.loop = asyncio.get_running_loop()
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            self.loop.add_signal_handler(number, self._stop, f"stopped by {number.name}")
+            self.loop.add_signal_handler(number, self.stop, f"stopped by {number.name}")
         try:
             scan, self._pipe = await self._start("scan", "scan_process", [self._ring.descriptor, self._orders["ports"]])
             if self._urls is None:
@@ -106,7 +107,7 @@ class Supervisor:
         self._pipe.send(id=number, command=command, arguments=arguments, who=who)
         reply = await asyncio.shield(self._replies[number])
         if "errors" in reply:
-            if command not in commands() or commands()[command].role != "viewer":
+            if command != "change" and (command not in commands() or commands()[command].role != "viewer"):
                 self._event("refused", f"{command}: {' '.join(reply['errors'])}"[:1000], None, who)
             raise (Mistake if reply["status"] == Mistake.status else Failure)(*reply["errors"])
         return reply["result"]
@@ -152,7 +153,7 @@ class Supervisor:
             "expectations": [],
         }
 
-    def _stop(self, why: str) -> None:
+    def stop(self, why: str) -> None:
         self._stopping = why
         if self._scanning:
             self._pipe.send(end=why)
@@ -164,6 +165,10 @@ class Supervisor:
             case {"state": state, "save": answer}:
                 self._status.state = state
                 self._save(answer)
+            case {"journal": entry}:
+                self.on_journal(*entry)
+            case {"shadow": shadow}:
+                self._status.shadow = shadow and shadow | {"from": self._status.shadowed}
             case {"tiers": tiers}:
                 self._status.tiers = tiers
             case {"kept": kept} if self._kept:

@@ -18,7 +18,7 @@ KEEP_EVERY = 2.0
 class Upstairs:
     def __init__(self, panel: Panel, pipe: Pipe, in_real_time: bool) -> None:
         self._panel, self._tiers, self._pipe = panel, panel.tiers, pipe
-        self._keeping, self._keeps = Keeping(panel), False
+        self.keeping, self._keeps = Keeping(panel), False
         self._news_due = self._keep_due = 0.0
         self._numbers = itertools.count()
         self._awaited: dict[int, Future[Any]] = {}
@@ -31,7 +31,12 @@ class Upstairs:
     def restore(self, kept: Kept, outage: float) -> None:
         """Take on what the last run kept, and keep things from now on."""
         self._keeps = True
-        self._keeping.restore(kept, outage)
+        self.keeping.restore(kept, outage)
+
+    def seat(self, panel: Panel, keeping: Keeping) -> None:
+        """Another version has taken over."""
+        self._panel, self._tiers, self.keeping = panel, panel.tiers, keeping
+        self._news_due = self._keep_due = 0.0
 
     def after_scan(self, now: float) -> None:
         self._tiers.notice()
@@ -44,7 +49,7 @@ class Upstairs:
             self._pipe.send(tiers=self._tiers.status())
             self._news_due = now + NEWS_EVERY
         if keep and self._keeps:
-            self._pipe.send(kept=self._keeping.taken())
+            self._pipe.send(kept=self.keeping.taken())
             self._keep_due, self._tiers.urgent = now + KEEP_EVERY, False
 
     def consulted(self, message: Message) -> None:

@@ -60,7 +60,7 @@ class Stand:
         """Use it on a LockStepLoop."""
         rig, judged, self._loop = self.rig, self._scenario is not None, asyncio.get_running_loop()
         assert self.run.venue.emulation
-        with contextlib.closing(Ring(len(rig.program.columns), rig.period, deep=True)) as self._ring:
+        with contextlib.closing(Ring.of(rig, deep=True)) as self._ring:
             self.status = Status(rig, self._id, "lock-step", self._ring)
             units = self.run.venue.emulation.units | rig.units
             parts = (self._folder, rig, self._scenario, units, self.status, self._ring, self.events.append)
@@ -98,6 +98,8 @@ class Stand:
     def _receive(self, message: dict[str, Any]) -> None:
         if event := message.get("event"):
             self._recorder.event(event["kind"], event["text"], event["time"], event["who"])
+        if entry := message.get("journal"):
+            self._recorder.journal(*entry)
         self.status.state = message.get("state", self.status.state)
         self.status.tiers = message.get("tiers", self.status.tiers)
 

@@ -8,7 +8,7 @@ from functools import reduce
 
 from controllers.execution.expressions.operations import Op
 from controllers.execution.expressions.syntax import Expression, number_in
-from controllers.execution.program import Program, Role
+from controllers.execution.program import Program
 
 _ARITHMETIC: dict[type, Op] = {
     ast.Add: Op.ADD,
@@ -96,17 +96,17 @@ class Lowering:
             case ast.IfExp(test=test, body=body, orelse=orelse):
                 return self.apply(Op.IF, self.term(test), self.term(body), self.term(orelse))
             case ast.Call(func=ast.Name(id="previous"), args=[argument]):
-                self.delays.append(Delay(self._state(math.nan).slot, argument, self))
+                self.delays.append(Delay(self._state(node, math.nan).slot, argument, self))
                 return Term(self.delays[-1].slot)
             case ast.Call(func=ast.Name(id=name), args=arguments):
-                return self._call(name, [self.term(argument) for argument in arguments])
+                return self._call(node, name, [self.term(argument) for argument in arguments])
         raise AssertionError(f"unchecked syntax: {ast.dump(node)}")
 
     def _compare(self, comparison: ast.cmpop, left: Term, right: Term) -> Term:
         op, swapped = _COMPARISONS[type(comparison)]
         return self.apply(op, right, left) if swapped else self.apply(op, left, right)
 
-    def _call(self, name: str, terms: list[Term]) -> Term:
+    def _call(self, node: ast.expr, name: str, terms: list[Term]) -> Term:
         match name:
             case "min" | "max":
                 return self.fold(Op[name.upper()], terms)
@@ -119,10 +119,10 @@ class Lowering:
                 slot = self.program.operate(self.stage, Op.MEDIAN, first, first + len(terms) - 1)
                 return Term(slot, Op.MEDIAN, tuple(terms))
             case "held" | "sample":
-                return self.apply(Op[name.upper()], *terms, self._state(math.nan))
+                return self.apply(Op[name.upper()], *terms, self._state(node, math.nan))
             case "rate":
-                return self.apply(Op.RATE, terms[0], terms[0], self._state(math.nan, 0.0))
+                return self.apply(Op.RATE, terms[0], terms[0], self._state(node, math.nan, 0.0))
         return self.apply(Op[name.upper()], *terms)
 
-    def _state(self, *values: float) -> Term:
-        return Term(self.program.reserve(values, Role.STATE))
+    def _state(self, call: ast.expr, *values: float) -> Term:
+        return Term(self.program.remember(ast.dump(call), *values))

@@ -14,7 +14,7 @@ from controllers.execution.block import Section
 from controllers.execution.blocks import expression
 from controllers.execution.circuit import Switch
 from controllers.execution.expressions.syntax import Expression, nearest
-from controllers.execution.program import Placed, Role
+from controllers.execution.program import Placed
 from hil.rig.part import Part
 from hil.rig.review import Review
 
@@ -142,7 +142,8 @@ class Loops(Part):
         return Switch(self.rig.limiters[output]["manual"], self.rig.limiters[output]["by_hand"])
 
     def _switch(self, placed: Placed, key: str) -> Switch:
-        slots = [self.rig.program.reserve([0.0], Role.STATE) for _ in Switch._fields]
+        owner = next(name for name, block in self.rig.circuit.blocks.items() if block is placed)
+        slots = [self.rig.program.remember(f"{owner} {key} {part}", 0.0) for part in Switch._fields]
         switch = self.rig.circuit.switches[placed[key]] = Switch(*slots)
         return switch
 

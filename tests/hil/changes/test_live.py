@@ -1,0 +1,208 @@
+"""Live changes through the command, on real processes."""
+
+import http.client
+import json
+import signal
+
+import numpy as np
+import pytest
+
+from hil import Client
+from hil.api.tokens import Tokens
+from hil.errors import Failure, Mistake
+from hil.records.record import Record, find_record
+from hil.rig.source import Source
+from tests.support.command import EXAMPLES, Running, emulating, hil, hil_json
+from tests.support.rigs import oven
+
+WARM = "emulator.start = 190\n"
+OTHER_PID = """
+[blocks]
+loop = false
+smooth = { kind = "lag", input = "temp", time_constant = "1 s" }
+better = { kind = "pid", pv = "smooth", sp = "target", kp = 3.5, ti = "60 s", feedforward = "0.02 * target" }
+[outputs.heat]
+source = "better"
+"""
+
+
+def later(run, seconds):
+    now = run.until()["time"]
+    return run.until(lambda status: status["time"] > now + seconds)
+
+
+def recorded(data):
+    with Record(find_record("last", data)) as record:
+        signals = dict(zip(record.columns, np.concatenate(list(record.blocks())).T, strict=True))
+        starts = np.cumsum([sum(map(len, record.raw_blocks(n))) for n in range(len(record.segments))])[:-1]
+        return signals, starts, record.events()
+
+
+def ended(run):
+    run.signal("supervisor", signal.SIGTERM)
+    return run.result(0)
+
+
+def test_swaps_move_the_output_no_more_than_a_scan_does_and_replay_bit_for_bit(tmp_path):
+    rig, data = oven(tmp_path, WARM), tmp_path / "data"
+    with Running(rig, data, "--emulate", "--arm", "--speed", "100") as run:
+        run.reaches("armed")
+        run.command("set", name="target", value=215)
+        later(run, 30)
+        found = hil_json("apply", oven(tmp_path, WARM + "blocks.loop.kp = 3"), "--data", data)
+        assert found["changes"] == ["blocks.loop.kp: 2.0 -> 3"]
+        assert (found["version"]["running"], found["version"]["file_is_applied"]) == (2, True)
+        later(run, 10)
+        hil("apply", oven(tmp_path, WARM + OTHER_PID, "other.toml"), "--data", data)
+        assert "better" in later(run, 10)["signals"]
+        run.command("mode", loop="heat", mode="manual")
+        later(run, 5)
+        assert "version 2 runs, which is rig.toml" in hil("rollback", "--data", data).stdout
+        assert later(run, 5)["tiers"]["loops"]["loop"]["mode"] == "manual"
+        run.command("mode", loop="heat", mode="auto")
+        status = later(run, 5)
+        assert (status["state"], status["signals"]["target"]["value"]) == ("armed", 215)
+        ended(run)
+    signals, starts, events = recorded(data)
+    moves = np.abs(np.diff(signals["heat"]))
+    assert len(starts) == 3
+    assert 5 < signals["heat"][starts[0]] < 95
+    for start in starts[:2]:
+        assert moves[start - 1] <= moves[start - 50 : start - 1].max()
+        assert abs(signals["heat"][start + 5 : start + 20].mean() - signals["heat"][start - 15 : start].mean()) < 1
+    assert np.isfinite(signals["plant.temp"]).all()
+    assert ("apply", "version 1 -> 2: blocks.loop.kp: 2.0 -> 3", "owner") in [event[2:] for event in events]
+    again = hil_json("replay", "last", "--data", data)
+    assert (again["same"], again["scans"]) == (True, len(signals["time"]))
+    assert (
+        hil_json("replay", "last", "--data", data, "--rig", tmp_path / "other.toml", status=1)["scans"]
+        == len(moves) + 1
+    )
+
+
+@pytest.fixture(scope="module")
+def armed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("changes")
+    with Running(oven(folder, WARM), folder / "data", "--emulate", "--arm", "--speed", "10") as run:
+        run.reaches("armed")
+        yield run
+
+
+def files(folder, change):
+    packed = Source(oven(folder, WARM + change)).packed()
+    return {key: packed[key] for key in ("path", "files")}
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("blocks.loop.kpp = 1", "unknown key"),
+        ('inputs.temp.address = "30002"', "the place of .inputs.temp., which needs a disarm"),
+        ("outputs.heat.safe = 1", "the safe value of .outputs.heat., which needs a disarm"),
+        ("outputs.heat.range = [0, 120]", "wider range"),
+        ("devices.plc.unit_id = 2", "devices.plc., which needs a disarm"),
+        ('interlocks.too_hot.when = "temp > 100"', "it would trip at once: interlock too_hot"),
+        ('outputs.heat.source = "loop + sqrt(-temp)"', "it would trip at once: the source of heat"),
+        ('rig.name = "another"', "names its data folder"),
+    ],
+)
+def test_a_refused_file_changes_nothing(armed, tmp_path, change, cause):
+    before = armed.until()["version"]
+    with pytest.raises((Mistake, Failure), match=cause):
+        armed.command("apply", **files(tmp_path, change))
+    status = later(armed, 0.5)
+    assert (status["state"], status["version"], status["alarms"]) == ("armed", before, [])
+
+
+def test_no_request_loads_code_or_reads_a_file(armed, tmp_path):
+    code = f"open({str(tmp_path / 'ran')!r}, 'w').close()"
+    (tmp_path / "mine.py").write_text(code)
+    for key in ("blocks.mine.kind", "emulator.plant"):
+        change = files(tmp_path, f'{key} = "mine.py"')
+        with pytest.raises(Mistake, match="not among the files"):
+            armed.command("apply", **change)
+        with pytest.raises(Mistake, match="no request may load code"):
+            armed.command("apply", path=change["path"], files=change["files"] | {str(tmp_path / "mine.py"): code})
+    assert not (tmp_path / "ran").exists()
+
+
+def test_an_operator_may_apply_a_setpoints_value_and_nothing_else(armed, tmp_path):
+    url, token = Client(armed.data).url, Tokens(armed.data).add("olga", "operator")
+    for change in ("blocks.loop.kp = 3", "setpoints.target.range = [0, 1300]"):
+        connection = http.client.HTTPConnection(url.removeprefix("http://"))
+        headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        connection.request("POST", "/apply", json.dumps(files(tmp_path, change)), headers)
+        assert connection.getresponse().status == 403
+        connection.close()
+    armed.command("set", name="target", value=220)
+    Client(url=url, token=token).command("apply", **files(tmp_path, "setpoints.target.value = 205"))
+    assert later(armed, 0.2)["signals"]["target"]["value"] == 205
+    Client(url=url, token=token).command("rollback")
+
+
+def test_a_shadow_is_compared_and_writes_nothing(armed, tmp_path):
+    before = armed.until()["version"]
+    hil("apply", oven(tmp_path, WARM), "--shadow", "--data", armed.data)
+    armed.command("set", name="target", value=212)
+    same = later(armed, 3)["shadow"]
+    assert same["outputs"]["heat"]["largest_difference"] == 0 < same["outputs"]["heat"]["applied"]
+    other = oven(tmp_path, WARM + 'outputs.heat.source = "100"')
+    found = hil_json("apply", other, "--shadow", "--for", "3 s", "--data", armed.data)["shadow"]["outputs"]["heat"]
+    assert found["asked"] == 100 > found["applied"] == pytest.approx(100 - found["largest_difference"], abs=10)
+    status = later(armed, 0.5)
+    assert (status["version"], status["shadow"]) == (before, None)
+
+
+@pytest.mark.long
+def test_it_is_clear_what_runs_now_and_after_a_restart(tmp_path):
+    rig, data = oven(tmp_path), tmp_path / "data"
+    with emulating(rig) as (_, urls):
+        options = ("--set", f"devices.plc.url={urls['plc']}")
+
+        def version(run, **expected):
+            return run.until(lambda status: status["version"] | expected == status["version"], str(expected))
+
+        with Running(rig, data, *options) as run:
+            version(run, running=1, file_is_applied=True, after_restart=1)
+            run.command("set", name="target", value=250)
+            oven(tmp_path, "blocks.loop.kp = 9")
+            version(run, running=1, file_is_applied=False, after_restart=None)
+            hil("apply", rig, "--data", data)
+            version(run, running=2, file_is_applied=True, after_restart=2)
+            hil("rollback", "--data", data)
+            assert (
+                "rig.toml differs, and is not applied; a restart will run version 1"
+                in hil("status", "--data", data).stdout
+            )
+            assert "no version before 1" in hil("rollback", "--data", data, status=1).stderr
+            ended(run)
+        with Running(rig, data, *options) as run:
+            first = version(run, running=1, file_is_applied=False, after_restart=1)
+            assert first["signals"]["target"]["value"] == 250
+            url, logger = Client(data).url, 'inputs.again = { address = "30001", type = "int16" }'
+            assert "started again" in hil("apply", oven(tmp_path, logger), "--data", data).stdout
+            status = version(run, running=3, file_is_applied=True)
+            assert (status["state"], Client(data).url) == ("monitoring", url)
+            assert status["run"] != first["run"]
+            assert "again" in status["signals"]
+            ended(run)
+        oven(tmp_path, "blocks.loop.kp = 4")
+        with Running(rig, data, *options) as run:
+            assert version(run, running=4, before=3, file_is_applied=True)["signals"]["target"]["value"] == 250
+
+
+@pytest.mark.long
+def test_the_double_pendulum_stays_up_at_1_khz_through_a_swap_to_fuzzy_control_and_back(tmp_path):
+    folder, data = EXAMPLES / "double-pendulum", tmp_path / "data"
+    with Running(folder / "lqr.toml", data, "--emulate", "--arm", "--speed", "2") as run:
+        run.reaches("armed")
+        later(run, 1)
+        hil("apply", folder / "rig.toml", "--data", data)
+        later(run, 3)
+        hil("rollback", "--data", data)
+        assert later(run, 3)["state"] == "armed"
+        ended(run)
+    signals, starts, _ = recorded(data)
+    assert len(starts) == 2
+    assert np.abs(signals["plant.th1"][starts[0] :]).max() < np.radians(3)
+    assert hil_json("replay", "last", "--data", data)["same"]
