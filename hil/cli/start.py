@@ -21,7 +21,7 @@ def example_folder(name: str) -> Path:
 
 
 def demo(
-    example: Annotated[str, typer.Argument(help="The example to run.")] = "oven",
+    example: Annotated[str, typer.Argument(help="The example to run.")] = "reheating-furnace",
     speed: Annotated[str | None, typer.Option(metavar="N|max", help="By default, it takes 15 s.")] = None,
     data: Data = None,
     as_json: Json = False,
