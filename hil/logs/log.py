@@ -49,7 +49,7 @@ class Log:
     name: str
     period: float
     timed: bool
-    """False if the log has no times and no period was given. Then `period` is 1, and time counts rows."""
+    """False without times or a given period. Then time counts rows, and a row with an empty cell is a gap."""
     time: Column
     """Seconds from the first sample."""
     columns: dict[str, Column]

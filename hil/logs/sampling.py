@@ -27,6 +27,8 @@ def evenly(rows: Rows, period: float | None, held: Collection[str]) -> Log:
             raise Mistake(f"{rows.name}: {name} has no values.")
         if empty:
             rows.notes.append(f"{name} has no value in {empty} of {count} rows.")
+    if not timed:
+        return _whole_rows(rows)
     time = np.arange(count) * (period or 1.0) if rows.time is None else _in_order(rows, rows.time)
     rows.time = None
     time, usual = _snapped(time)
@@ -34,12 +36,24 @@ def evenly(rows: Rows, period: float | None, held: Collection[str]) -> Log:
         period = period or _mean_step(time)
         rows.notes.append(f"The log was resampled, to every {spell_duration(period)}.")
     elif round(time[-1] / usual) == len(time) - 1 and all(np.isfinite(v).all() for v in rows.columns.values()):
-        return Log(rows.name, usual, timed, time, rows.columns, rows.units, [slice(0, len(time))], rows.notes)
+        return Log(rows.name, usual, True, time, rows.columns, rows.units, [slice(0, len(time))], rows.notes)
     period = period or usual or 1.0
     samples = {name: _good(time, rows.columns.pop(name)) for name in list(rows.columns)}
     grid, stretches = _grid(rows, [(t, name in held) for name, (t, _) in samples.items()], time, period)
     columns = {name: (_held if name in held else _moving)(grid, period, *samples.pop(name)) for name in list(samples)}
-    return Log(rows.name, period, timed, grid - grid[0], columns, rows.units, stretches, rows.notes)
+    return Log(rows.name, period, True, grid - grid[0], columns, rows.units, stretches, rows.notes)
+
+
+def _whole_rows(rows: Rows) -> Log:
+    """Rows without times need not be in any order, so nothing is bridged: one with an empty cell is left out."""
+    kept = np.flatnonzero(np.logical_and.reduce([np.isfinite(values) for values in rows.columns.values()]))
+    if len(kept) < 2:
+        raise Mistake(f"{rows.name} has no two rows without an empty cell. If it is a log, give --time or --period.")
+    edges = [0, *(np.flatnonzero(np.diff(kept) > 1) + 1).tolist(), len(kept)]
+    columns = {name: values[kept] for name, values in rows.columns.items()}
+    return Log(
+        rows.name, 1.0, False, kept - 1.0 * kept[0], columns, rows.units, list(map(slice, edges, edges[1:])), rows.notes
+    )
 
 
 def _in_order(rows: Rows, time: Column) -> Column:

@@ -104,6 +104,11 @@ def test_without_times_the_rows_stand_as_they_are(read):
     assert read(rows, (), period=9.0).time[-1] == 9 * (COUNT - 1)
 
 
+def test_without_times_a_row_with_an_empty_cell_is_left_out(read):
+    log = read(["heat,temp", "1,5", "9,2", "4,", "3,8", "7,1"])
+    assert (log["temp"].tolist(), log.stretches) == ([5, 2, 8, 1], [slice(0, 2), slice(2, 4)])
+
+
 def test_uneven_sampling_keeps_a_ramp_and_the_timing_of_a_step(read):
     time = np.cumsum(np.random.default_rng(1).uniform(0.3, 1.7, 300))
     time -= time[0]
