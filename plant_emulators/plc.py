@@ -31,8 +31,7 @@ class Plc:
         self.clock = asyncio.get_running_loop().time
         self._halts = 0
         store.on_write = self.watch
-        for point in served.actuators:
-            store.put(point.place, slots[point.slot])
+        self.show_actuators()
 
     @property
     def running(self) -> bool:
@@ -57,8 +56,11 @@ class Plc:
             if not (math.isnan(raw := self._slots[point.slot]) and point.place.format.whole):
                 self.store.put(point.place, raw)
         if (flags := self.served.handover) and not self._slots[flags.remote]:
-            for point in self.served.actuators:
-                self.store.put(point.place, self._slots[point.slot])
+            self.show_actuators()
+
+    def show_actuators(self) -> None:
+        for point in self.served.actuators:
+            self.store.put(point.place, self._slots[point.slot])
 
     def actuate(self) -> None:
         for point, safe in zip(self.served.actuators, self.served.safe, strict=True):

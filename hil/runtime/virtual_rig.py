@@ -16,6 +16,7 @@ class VirtualRig:
     def __init__(self, rig: Rig, emulation: Emulation, engine: Engine) -> None:
         self._emulation, self._slots = emulation, engine.slots
         self._move, self._sense = engine.sequence(MOVE), engine.sequence(SENSE)
+        self._has_started = False
         self.world = World(rig, emulation, engine.slots)
 
     def open(self, clock: Callable[[], float], watchdog: bool = True) -> Cabinet:
@@ -35,6 +36,11 @@ class VirtualRig:
         """Move on to a scan, and play its steps. The first call sets the starting state."""
         self.cabinet.actuate()
         self._move.run(1, 0)
+        if not self._has_started:
+            # A plant's first step may preset the outputs.
+            self._has_started = True
+            for plc in self.cabinet.plcs.values():
+                plc.show_actuators()
         self._mishaps.expire(scan)
         player.play(scan)
         self._sense.run(1, 0)
