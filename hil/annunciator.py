@@ -37,6 +37,8 @@ class Entry:
     is_first: bool = False
     count: int = 1
     """How often it has come since it was last acknowledged."""
+    is_news: bool = False
+    """It tells of something that has happened, so it goes once it is acknowledged."""
 
 
 class Annunciator:
@@ -71,6 +73,13 @@ class Annunciator:
         if changed:
             self._changed()
 
+    def announce(self, owner: str, name: str, alarm: Alarm) -> None:
+        """Raise an alarm for something that has happened. It is active until it is acknowledged."""
+        self.entries.pop(name, None)
+        self.entries[name] = Entry(alarm, owner, self._now(), is_news=True)
+        self._tell("alarm", name)
+        self._changed()
+
     def expire(self) -> None:
         """End the shelves and the lingering whose time is up."""
         now = self._now() + 1e-9
@@ -87,7 +96,7 @@ class Annunciator:
             entry = self.entries[name]
             entry.acknowledged = True
             self._event("ack", entry.alarm.text)
-            if not entry.active:
+            if entry.is_news or not entry.active:
                 del self.entries[name]
         self._changed()
         return waiting
@@ -148,12 +157,12 @@ class Annunciator:
         for name, fields in kept["entries"].items():
             entry = Entry(**fields | {"alarm": Alarm(**fields["alarm"])})
             if outage is None:
-                if entry.active and name not in self._shown[entry.owner]:
+                if entry.active and not entry.is_news and name not in self._shown[entry.owner]:
                     self._shown[entry.owner].add(name)
                     self._going[name] = self._now() + CLEARS_AFTER
                 self.entries[name] = entry
             elif not (entry.acknowledged or name in kept["shelves"]):
-                entry.active, entry.since = False, None
+                entry.active, entry.since = entry.is_news, None
                 self.entries.setdefault(name, entry)
         self._changed()
 

@@ -32,6 +32,9 @@ class Desk:
     def notice(self) -> None:
         """After the first scan, and after each in which a flag has changed."""
 
+    def withdraw(self) -> None:
+        """Once, as it is put out of service: stop whatever it has set going, so that the loops hold."""
+
     def status(self) -> Any:
         """JSON for people, asked for after a notice or a command. What changes with every scan belongs in a signal."""
         return None

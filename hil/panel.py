@@ -73,8 +73,8 @@ class Panel:
         self.who = ""
         """Whose command is being obeyed. Empty between commands."""
         self.event: Callable[[str, str], None] = lambda kind, text: None
-        self.request: Callable[[str], None] = lambda command: None
-        """Has the rig "arm", "disarm" or "reset", which takes time and may be refused."""
+        self.request: Callable[..., None] = lambda command, group=None: None
+        """Has the rig "arm", or it or one group "disarm" or "reset". That takes time, and may be refused."""
         self.consult: Callable[[str, Any], Future[Any]] = consult_here
         """Has a slow job done. Live, that is in another process, and ends in Failure if it throws or hangs."""
         self.annunciator = Annunciator(lambda kind, text: self.event(kind, text), lambda: self.time)
@@ -88,7 +88,7 @@ class Panel:
     @property
     def time(self) -> float:
         """Of the last scan, in seconds."""
-        return self._slots[TIME]
+        return max(self._slots[TIME], 0.0)
 
     def get(self, slot: int) -> float:
         return self._slots[slot]

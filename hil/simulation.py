@@ -113,14 +113,15 @@ class Lane:
     def verdicts(self) -> list[Verdict]:
         return self.refusals() + judge(self._scenario, self._slots, self.panel.history)
 
-    def _command(self, command: str) -> None:
+    def _command(self, command: str, group: str | None = None) -> None:
+        """Only leaving a state can be done for one group."""
         self._arm_by = self._scan + scans_until(ARMING_WAIT, self._scenario.period) if command == "arm" else None
         if command != "arm":
-            self._leave(ARMED if command == "disarm" else TRIPPED)
+            self._leave(ARMED if command == "disarm" else TRIPPED, group)
 
-    def _leave(self, state: str) -> None:
+    def _leave(self, state: str, only: str | None) -> None:
         for group in self.panel.groups.values():
-            if self.panel.state(group) == state:
+            if self.panel.state(group) == state and only in (None, group.name):
                 self.panel.enter(group, MONITORING)
                 for tag in group.outputs:
                     self._slots[self._emulation.actuators[tag.name]["raw"]] = tag.limits.safe_raw

@@ -149,6 +149,8 @@ class Block(Section):
     results: ClassVar[tuple[str, ...]] = ("out",)
     upstream: ClassVar[str | None] = None
     """The input whose source is told `b.back` and `b.back_control` after `track`."""
+    standby: ClassVar[str | None] = None
+    """A second such input, whose source is told two fields of the block's own: `b.spare` and `b.spare_control`."""
     sees_bad: ClassVar[bool] = False
     """Whether the step runs even when an input is bad."""
 

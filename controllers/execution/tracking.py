@@ -71,6 +71,8 @@ class Tracking:
                 outcome = self._outcome(Term(placed.results[result]), name, armed)
                 for slot, part in enumerate(outcome, placed[field] + 2 * row):
                     self._circuit.program.operate(self._circuit.stage, Op.COPY, part.slot, into=slot)
+                if placed.every > 1:
+                    self._follow_between_turns(placed.results[result], outcome)
             if name not in self._followers:
                 continue
             first = next(iter(placed.results.values()))
@@ -85,6 +87,8 @@ class Tracking:
             for key, term in wires:
                 if key == placed.block.upstream:
                     self.tell(term, outcome)
+                elif key == placed.block.standby:
+                    self.tell(term, Outcome(Term(placed["spare"]), Term(placed["spare_control"])))
 
     def _outcome(self, result: Term, block: str, armed: Callable[[str], Term]) -> Outcome:
         # With no path back to it, a block holds its result until it is in use.
@@ -92,6 +96,13 @@ class Tracking:
         for other in others:
             outcome = self._stronger(result, outcome, other)
         return outcome
+
+    def _follow_between_turns(self, result: int, outcome: Outcome) -> None:
+        """A block that runs only now and then may be in control before its next turn."""
+        apply, circuit = self._apply, self._circuit
+        known = apply(Op.AND, self._good(outcome.applied), self._good(Term(result)))
+        follows = apply(Op.AND, apply(Op.EQUAL, outcome.control, OFF), known)
+        circuit.program.operate(circuit.stage, Op.IF, follows.slot, outcome.applied.slot, result, into=result)
 
     def _past(self, switch: Switch, outcome: Outcome) -> Outcome:
         """A value set by hand follows what was applied whenever it is not in control, and its block follows it."""

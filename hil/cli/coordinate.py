@@ -10,7 +10,7 @@ AlarmName = Annotated[str, typer.Argument(metavar="ALARM", help="Its name, as hi
 
 
 def register(app: typer.Typer) -> None:
-    for command in (mode, alarms, ack, shelve, unshelve):
+    for command in (mode, alarms, ack, shelve, unshelve, program, fallback):
         app.command()(command)
 
 
@@ -78,3 +78,37 @@ def unshelve(alarm: AlarmName, data: Data = None, as_json: Json = False) -> None
     from hil.api.client import Client
 
     answer(as_json, Client(data).command("unshelve", alarm=alarm), [f"{alarm} is no longer shelved."])
+
+
+def program(
+    action: Annotated[
+        str | None, typer.Argument(help="start, hold, resume, skip or abort. With none, list the programs.")
+    ] = None,
+    name: Annotated[str | None, typer.Argument(help="By default the only one, or the only one under way.")] = None,
+    segment: Annotated[int | None, typer.Option(metavar="N", help="The segment to start at.")] = None,
+    data: Data = None,
+    as_json: Json = False,
+) -> None:
+    """Run a ramp and soak program."""
+    from hil.api.client import Client
+    from hil.cli.status_lines import program_rows
+
+    if action is None:
+        status = Client(data).status()
+        lines = aligned(program_rows(status, idle_too=True)) or ["This rig has no programs."]
+        return answer(as_json, {"programs": status["tiers"].get("programs") or {}}, lines)
+    found = Client(data).command("program", action=action.lower(), name=name, segment=segment)
+    return answer(as_json, found, [found["text"], *["It waits until the rig is armed."] * found["unarmed"]])
+
+
+def fallback(
+    name: Annotated[str, typer.Argument(help="The fallback block.")],
+    use: Annotated[str, typer.Argument(help="primary or backup.")],
+    data: Data = None,
+    as_json: Json = False,
+) -> None:
+    """Give control back to an advanced controller, or to its backup, without a bump."""
+    from hil.api.client import Client
+
+    found = Client(data).command("fallback", name=name, use=use.lower())
+    answer(as_json, found, [f"The {found['use']} is in control of {name}."])

@@ -28,7 +28,11 @@ def runs(data: Data = None, as_json: Json = False) -> None:
         (r["run"], r["rig"], r["mode"], spell_duration(r["duration"]), r["outcome"], r["trip"] or "") for r in found
     ]
     header = ("run", "rig", "mode", "lasted", "outcome", "first trip")
-    answer(as_json, {"runs": found}, aligned([header, *rows]) if rows else ["There are no runs."])
+    table: list[tuple[str, ...]] = [header, *rows]
+    if any(r["programs"] for r in found):
+        programs = [", ".join(f"{p['program']} {p['outcome']}" for p in r["programs"]) for r in found]
+        table = [(*row[:-1], text, row[-1]) for row, text in zip(table, ["programs", *programs], strict=True)]
+    answer(as_json, {"runs": found}, aligned(table) if rows else ["There are no runs."])
 
 
 def export(

@@ -6,6 +6,8 @@ from controllers.execution.durations import spell_duration
 from hil.changes.versions import version_line
 from hil.cli.options import aligned
 
+_PROGRESS = ("left", "soak_left", "holdback")
+
 
 def headline(status: dict[str, Any]) -> str:
     return f"{status['rig']} is {status['state'].upper()}" + (f": {status['trip']}" if status["trip"] else "")
@@ -43,13 +45,35 @@ def alarm_rows(status: dict[str, Any]) -> list[tuple[str, str]]:
     return rows + [("suppressed", ", ".join(desk["suppressed"]))] * bool(desk["suppressed"])
 
 
+def program_rows(status: dict[str, Any], idle_too: bool = False) -> list[tuple[str, str]]:
+    rows = []
+    for name, program in (status["tiers"].get("programs") or {}).items():
+        state, count = program["state"], len(program["segments"])
+        words = [program["reason"] or (f"{count} segments. {program['description']}" if state == "idle" else "")]
+        if program["phase"]:
+            left, soak_left, holdback = (status["signals"][f"{name}.{key}"]["value"] for key in _PROGRESS)
+            level = f"{program['segments'][program['segment'] - 1]['to']:g} {program['unit']}".strip()
+            soak = f"soak at {level} for another {spell_duration(soak_left or 0.0)}"
+            phase = soak if program["phase"] == "soak" else f"ramp to {level}"
+            words += [
+                f"segment {program['segment']} of {count}, {phase}",
+                "waiting to be armed" if program["waiting"] else "in holdback" if holdback else "",
+                f"at least {spell_duration(left or 0.0)} left",
+            ]
+        if state != "idle" or idle_too:
+            shown = state.upper() if state in ("held", "aborted") else state
+            rows.append((f"program {name}", f"{shown}: {'; '.join(filter(None, words))}"))
+    return rows
+
+
 def details(status: dict[str, Any], most: int | None = None) -> list[str]:
     """`most` bounds each list, so that a large rig fits a screen."""
     groups, timing = status["groups"], status["timing"]
-    rows = [(name, reading(signal)) for name, signal in status["signals"].items()]
+    programs = status["tiers"].get("programs") or {}
+    rows = [(name, reading(s)) for name, s in status["signals"].items() if name.partition(".")[0] not in programs]
     rows = [*rows[:most], ("...", f"{len(rows) - most} more")] if most and len(rows) > most else rows
     rows += [(name, f"{d['url']}  {d['fault'] or 'connected'}") for name, d in list(status["devices"].items())[:most]]
-    rows += loop_rows(status)[:most]
+    rows += loop_rows(status)[:most] + program_rows(status)[:most]
     if len(groups) > 1:
         rows += [
             (f"group {n}", g["state"] + (f": {g['trip']}" if g["trip"] else "")) for n, g in list(groups.items())[:most]

@@ -75,9 +75,9 @@ class AlarmDesk(Desk):
         self._list.restore(kept | {"shelves": allowed}, outage)
 
     def _changed(self) -> None:
-        # Not by `put`: it is no command, and moves nothing but this desk.
-        self._lane[self._part.due] = self._list.due - 1e-10
-        self._lane[self._part.is_due] = False
+        for slot, value in ((self._part.due, self._list.due - 1e-10), (self._part.is_due, 0.0)):
+            if self.panel.get(slot) != value:
+                self.panel.put(slot, value)
         self.panel.tiers.touch(self)
 
     def _worded(self, name: str, state: float) -> Alarm:

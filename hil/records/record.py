@@ -29,6 +29,7 @@ from numpy.typing import NDArray
 from controllers.execution.expressions.syntax import nearest
 from hil import folders
 from hil.errors import Mistake
+from hil.records.firings import firings
 
 FORMAT = 1
 SUFFIX = ".sqlite"
@@ -196,15 +197,20 @@ class Record:
     def summary(self) -> dict[str, Any]:
         scans, duration = self._database.execute("SELECT total(count), max(last) FROM samples").fetchone()
         trips = [text for (text,) in self._database.execute("SELECT text FROM events WHERE kind = 'trip'")]
-        result = self.facts.get("result")
+        told = self._database.execute("SELECT text FROM events WHERE kind = 'program' ORDER BY rowid")
+        programs, result = firings(text for (text,) in told), self.facts.get("result")
         if result is None:
             outcome = "running" if self.id in folders.running(self.path.parent.parent) else "interrupted"
         elif result["state"] == "tripped":
             outcome = "tripped"
         elif result["complete"] is False:
             outcome = "cut short"
+        elif result["problems"]:
+            outcome = "failed"
+        elif short := [program for program in programs if program["outcome"] != "complete"]:
+            outcome = f"ended, with {short[-1]['program']} {short[-1]['outcome']}"
         else:
-            outcome = "failed" if result["problems"] else "ended after a trip" if trips else "ended"
+            outcome = "ended after a trip" if trips else "ended"
         return {
             "run": self.id,
             **{key: self.facts[key] for key in ("rig", "mode", "started")},
@@ -212,4 +218,5 @@ class Record:
             "scans": int(scans),
             "outcome": outcome,
             "trip": trips[0] if trips else None,
+            "programs": programs,
         }

@@ -17,6 +17,7 @@ def write_report(record: Record, path: Path) -> None:
     overview = [
         ("Outcome", summary["outcome"] + (f": {result['why']}" if result else "")),
         *([("First trip", summary["trip"])] if summary["trip"] else []),
+        *((f"Program {p['program']}", f"{p['outcome']} ({p['detail']})") for p in summary["programs"]),
         ("Started", summary["started"]),
         ("Lasted", spell_duration(summary["duration"])),
         ("Mode", summary["mode"]),
@@ -33,7 +34,7 @@ def write_report(record: Record, path: Path) -> None:
     marks += [
         verdict["time"] for verdict in result.get("expectations", ()) if not verdict["passed"] and verdict["time"]
     ]
-    parts.append(trends(record.columns, facts["units"], record.blocks(), summary["scans"], marks))
+    parts.append(trends(record.columns, record.units, record.blocks(), summary["scans"], marks))
     if verdicts := result.get("expectations"):
         rows = [("passed" if v["passed"] else "failed", v["expectation"], v["detail"]) for v in verdicts]
         failed = [number for number, verdict in enumerate(verdicts) if not verdict["passed"]]

@@ -36,8 +36,10 @@ class Faceplate:
 def faceplate_of(rig: "Rig", loop: Loop) -> Faceplate:
     keys, shown = loop.keys, loop
     if loop.output and not loop.controller:
-        behind = rig.part(Loops).controllers_behind(rig.outputs[loop.output].keys.source)
-        shown = rig.part(Loops).loops[behind[0]] if len(behind) == 1 else loop
+        part = rig.part(Loops)
+        behind = [part.loops[name] for name in part.controllers_behind(rig.outputs[loop.output].keys.source)]
+        aims = {(_signal(rig, other, "pv"), _signal(rig, other, "sp")) for other in behind}
+        shown = behind[0] if len(aims) == 1 else loop
     value, setpoint, adjusts = _of_controller(rig, shown) if shown.controller else _of_output(rig, shown)
     if keys and keys.value:
         value = _gauge(rig, keys.value)

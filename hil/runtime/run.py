@@ -22,6 +22,7 @@ from hil.rig.step import Venue
 from hil.runtime.live import Live
 from hil.runtime.lockstep import LockStepLoop, LockStepTicker
 from hil.runtime.pipe import Message, Pipe
+from hil.runtime.recovery import Recovery
 from hil.runtime.ring import Ring
 from hil.runtime.states import Interrupted
 from hil.runtime.ticker import Ticker
@@ -77,6 +78,7 @@ class Run:
         live.states.restore(tripped)
         if kept:
             live.upstairs.restore(*kept)
+        self._recovery = Recovery(live)
         if arm and not tripped:
             self._command("arm")
         if virtual:
@@ -119,11 +121,11 @@ class Run:
     def _play(self, command: Command) -> object:
         return self.live.panel.obey(command, "the scenario" if self._scenario else "the test")
 
-    def _command(self, command: str) -> None:
+    def _command(self, command: str, group: str | None = None) -> None:
         async def work() -> None:
             try:
                 self._left_armed = False
-                await self.obey(command)
+                await self.obey(command, group)
                 self._left_armed = command == "arm"
             except Interrupted:
                 self._left_armed = self._last_command == "arm"
@@ -160,7 +162,8 @@ class Run:
         it ends at a trip that it does not expect, and when someone else disarms."""
         panel = self.live.panel
         if not self._scenario:
-            return "it tripped" if panel.trips and self._last_scan < math.inf else None
+            timed = self._last_scan < math.inf
+            return "it tripped" if panel.trips and timed and not self._recovery.under_way else None
         if self.virtual:
             return None
         if panel.history and unexpected(self._scenario, panel.history):

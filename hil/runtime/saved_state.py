@@ -14,6 +14,7 @@ from hil.rig.source import Source, Table
 
 FORMAT = 1
 FILE = "state.json"
+ENDED_ARMED = "the last run ended while armed"
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def load(folder: Path) -> Owed | None:
         saved = json.loads((folder / FILE).read_bytes())
         if saved["format"] != FORMAT:
             return Owed(None, None)
-        causes = {group: cause or "the last run ended while armed" for group, cause in saved["owed"].items()}
+        causes = {group: cause or ENDED_ARMED for group, cause in saved["owed"].items()}
         return Owed(causes, saved["rig"]) if causes else None
     except (FileNotFoundError, NotADirectoryError):
         return None

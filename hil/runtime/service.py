@@ -13,6 +13,7 @@ from hil.api.door import Entrance, open_door
 from hil.changes.versions import Versions, version_line
 from hil.errors import Stop
 from hil.panel import MONITORING
+from hil.records.firings import UNFINISHED
 from hil.records.record import Event, new_run_id
 from hil.records.recorder import Recorder
 from hil.rig.emulation import Emulation
@@ -188,6 +189,11 @@ def wind_up(summary: dict[str, Any], status: Status, recorder: Recorder, judged:
     """Record a run's result, and return it. Only a `timed` run is complete or not."""
     result = status.brief() | {key: summary[key] for key in ("why", "unconfirmed", "expectations")}
     result["complete"] = summary.get("complete", False) if timed else None
+    result["programs"] = {
+        name: UNFINISHED if program["state"] in ("running", "held") else program["state"]
+        for name, program in _programs(status).items()
+        if program["state"] != "idle"
+    }
     result["problems"] = _problems(status, summary, judged)
     if judged and not (result["complete"] or result["problems"]):
         result["problems"] = [f"the scenario was cut short: {summary['why']}"]
@@ -196,13 +202,19 @@ def wind_up(summary: dict[str, Any], status: Status, recorder: Recorder, judged:
     return result
 
 
+def _programs(status: Status) -> dict[str, Any]:
+    return status.tiers.get("programs") or {}
+
+
 def _problems(status: Status, summary: dict[str, Any], judged: bool) -> list[str]:
     groups, devices = status.state["groups"], status.state["devices"]
-    trips = [] if judged and summary["expectations"] else [g["trip"] for g in groups.values() if g["trip"]]
+    expected = judged and summary["expectations"]
+    trips = [] if expected else [g["trip"] for g in groups.values() if g["trip"]]
     # A scenario may end with its virtual link down, on purpose.
     unconfirmed = [] if judged and status.mode == "lock-step" else summary["unconfirmed"]
     return [
         *(f"tripped: {cause}" for cause in dict.fromkeys(trips)),
+        *(f"{name} was aborted {p['reason']}" for name, p in _programs(status).items() if p["failed"] and not expected),
         *summary["refusals"],
         *(f"not confirmed safe: {text}" for text in unconfirmed),
         *(f"{name} was never reached: {d['fault']}" for name, d in devices.items() if not d["reached"]),

@@ -32,7 +32,7 @@ class States:
         self._duties = dict.fromkeys(panel.groups, Duty.NONE)
         self._loop = asyncio.get_running_loop()
         self._next_scan: asyncio.Future[None] | None = None
-        self._arming, self._interruptions = asyncio.Lock(), 0
+        self._arming, self.interruptions = asyncio.Lock(), 0
         self.waiting_for: list[str] = []
         """What last stood in the way of arming."""
         self._engaging: list[tuple[Group, list[Link]]] = []
@@ -96,7 +96,7 @@ class States:
 
     async def arm(self, name: str | None = None, wait: float = 0.0) -> None:
         """Raises Failure with the reasons, once they have stood for `wait` seconds."""
-        interruptions, deadline = self._interruptions, self._loop.time() + wait
+        interruptions, deadline = self.interruptions, self._loop.time() + wait
         async with self._arming:
             groups = self._chosen(name, MONITORING, TRIPPED)
             try:
@@ -125,7 +125,7 @@ class States:
     async def disarm(self, name: str | None = None) -> None:
         """Raises Failure, and leaves the group tripped, if its safe values cannot be confirmed."""
         self._call_off(self._chosen(name, MONITORING))
-        self._interruptions += 1
+        self.interruptions += 1
         self._begin_disarming(self._chosen(name, ARMED))
         if unconfirmed := [text for texts in await asyncio.gather(*self._disarming.values()) for text in texts]:
             raise Failure(f"the safe values are not confirmed: {'; '.join(unconfirmed)}")
@@ -172,7 +172,7 @@ class States:
 
     def _found(self, groups: list[Group], interruptions: int) -> list[str]:
         """What stands in the way of arming. The devices are claimed on the way."""
-        if interruptions != self._interruptions:
+        if interruptions != self.interruptions:
             raise Interrupted("cannot arm: it was told to disarm meanwhile")
         found = [text for group in groups for text in self.panel.obstacles(group)]
         found += [f"{group.name} is still being disarmed" for group in groups if group.name in self._disarming]
@@ -185,12 +185,12 @@ class States:
     async def _take_over(self, groups: list[Group], interruptions: int) -> None:
         """Have the devices with a handover written their present values, and await their grants."""
         asked: dict[Link, float] = {}
-        for group in groups if interruptions == self._interruptions else ():
+        for group in groups if interruptions == self.interruptions else ():
             if links := [link for link in self._links[group.name] if link.writer.handover]:
                 self.panel.offer(group)
                 self._engaging.append((group, links))
                 asked |= {link: self._loop.time() + link.station.patience for link in links}
-        while interruptions == self._interruptions and (
+        while interruptions == self.interruptions and (
             waiting := [link for link in asked if link.writer.handover and not link.writer.handover.is_ours]
         ):
             for link in waiting:

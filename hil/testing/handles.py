@@ -135,6 +135,11 @@ class RigHandle(_Handle):
         __tracebackhide__ = True
         self._ask("take", set={**(setpoints or {}), **more})
 
+    def command(self, verb: str, /, **keys: Any) -> None:
+        """Any other command of an operator, as in a scenario's step: `command("mode", loop="heat", mode="manual")`."""
+        __tracebackhide__ = True
+        self._ask("take", **{verb: keys})
+
     def arm(self, group: str | None = None) -> None:
         """It waits as `--arm` does, and then raises hil.Failure with the reasons."""
         __tracebackhide__ = True

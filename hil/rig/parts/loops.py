@@ -141,17 +141,16 @@ class Loops(Part):
     def _hand_of(self, output: str) -> Switch:
         return Switch(self.rig.limiters[output]["manual"], self.rig.limiters[output]["by_hand"])
 
-    def _switch(self, placed: Placed, key: str) -> Switch:
-        owner = next(name for name, block in self.rig.circuit.blocks.items() if block is placed)
-        slots = [self.rig.program.remember(f"{owner} {key} {part}", 0.0) for part in Switch._fields]
+    def _switch(self, name: str, placed: Placed, key: str) -> Switch:
+        slots = [self.rig.program.remember(f"{name} {key} {part}", 0.0) for part in Switch._fields]
         switch = self.rig.circuit.switches[placed[key]] = Switch(*slots)
         return switch
 
     def _add_controller(self, name: str, placed: Placed, output: str | None) -> None:
         rig, sp = self.rig, wire(placed, "sp")
-        loop = Loop(name, self._hand_of(output) if output else self._switch(placed, "out"), output, placed)
+        loop = Loop(name, self._hand_of(output) if output else self._switch(name, placed, "out"), output, placed)
         if sp and rig.circuit.sensors_of(sp.reads):
-            loop.local = self._switch(placed, "sp")
+            loop.local = self._switch(name, placed, "sp")
         self.loops[name] = self.by_name[name] = self.by_name[output or name] = loop
         for key in ("pv", "sp"):
             source, signal = wire(placed, key), f"{name}.{key}"
