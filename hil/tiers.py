@@ -1,6 +1,7 @@
 """A rig's desks: wakes each when a slot that it watches has changed, and keeps its faults from the scan."""
 
 import contextlib
+import contextlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -83,5 +84,8 @@ class Tiers:
         self.failures[name] = f"the tier for {name} has failed, and the loops go on without it: {error!r}"
         with contextlib.suppress(Exception):
             self.desks[name].withdraw()
+        with contextlib.suppress(Exception):
+            self.desks[name].withdraw()
+        self._statuses.pop(name, None)
         self._panel.survey()
         self.changed = True

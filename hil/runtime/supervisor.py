@@ -42,7 +42,7 @@ class Supervisor:
         self._rig, self._orders, self._status, self._ring = rig, orders, status, ring
         self._folder, self._event = state_folder, event
         self._saver, self._kept = ThreadPoolExecutor(1), kept
-        self._worker = Worker(status.processes)
+        self._worker = Worker(status.processes, self._worker_alarm)
         self._jobs: set[asyncio.Task[None]] = set()
         self._saved: dict[str, str | None] | None = None
         self._children: list[tuple[subprocess.Popen[bytes], Pipe]] = []
@@ -197,6 +197,13 @@ class Supervisor:
                 self.on_scanning()
             case {"summary": summary}:
                 self._summary = summary
+
+    def _worker_alarm(self, text: str | None) -> None:
+        if text and text != self._status.alarms.get("worker"):
+            self._status.alarms["worker"] = text
+            self._event("alarm", text, None)
+        elif not text and (gone := self._status.alarms.pop("worker", None)):
+            self._event("clear", gone, None)
 
     async def _consult(self, number: int, job: Message) -> None:
         self._pipe.send(consulted=number, **await self._worker.do(job))

@@ -34,7 +34,11 @@ class Upstairs:
         self.keeping.restore(kept, outage)
 
     def seat(self, panel: Panel, keeping: Keeping) -> None:
-        """Another version has taken over."""
+        """Another version has taken over. Its desks ask again for what they still need."""
+        self._panel.event = lambda kind, text: None
+        awaited, self._awaited = self._awaited, {}
+        for answer in awaited.values():
+            answer.set_exception(Failure("the rig file was changed meanwhile. Try again"))
         self._panel, self._tiers, self.keeping = panel, panel.tiers, keeping
         self._news_due = self._keep_due = 0.0
 
@@ -53,7 +57,8 @@ class Upstairs:
             self._keep_due, self._tiers.urgent = now + KEEP_EVERY, False
 
     def consulted(self, message: Message) -> None:
-        answer = self._awaited.pop(message["consulted"])
+        if not (answer := self._awaited.pop(message["consulted"], None)):
+            return
         if "errors" in message:
             answer.set_exception(Failure(*message["errors"]))
         else:
