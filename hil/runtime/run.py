@@ -46,6 +46,8 @@ class Run:
         self._sequence = self.engine.sequence(SCAN, JUDGE, RECORD)
         self.virtual = VirtualRig(rig, self.venue.emulation, self.engine) if self.venue.emulation else None
         self._last_scan = math.inf if duration is None else scans_until(duration, rig.period)
+        self.until: str | None = None
+        """A signal that ends the run by becoming true."""
         self._arming = 0
         self._left_armed = False
         """Whether the last command of the run's own was to arm, and has been obeyed or interrupted."""
@@ -154,6 +156,8 @@ class Run:
     def _after_scan(self) -> None:
         if self.live.scanner.tick >= self._last_scan:
             self.live.end("its time was up")
+        elif self.until and self.live.panel.get(self.rig.program.signals[self.until]) > 0:
+            self.live.end(f"{self.until} became true")
         elif cause := self._cause_to_end():
             self.live.end(cause)
 

@@ -36,6 +36,7 @@ class ScanProcess:
         rig = Rig(Source.unpacked(orders["rig"]))
         scenario = Scenario(Source.unpacked(orders["scenario"])) if orders["scenario"] else None
         self._run = Run(rig, scenario, self.lock_step, orders["duration"])
+        self._run.until = orders["until"]
         self._ring = Ring.of(rig, orders["ring"], deep=self.lock_step)
 
     async def run(self, end: socket.socket) -> None:

@@ -44,6 +44,8 @@ class Request:
     """None for real time. Any other runs in lock-step, at most that many times faster."""
     data: Path | None = None
     entrance: Entrance = field(default_factory=Entrance)
+    until: str | None = None
+    """A signal that ends the run by becoming true."""
 
 
 class Display(Protocol):
@@ -160,6 +162,7 @@ def _supervise(
         "scenario": scenario and scenario.source.packed(),
         "arm": request.arm or scenario is not None,
         "duration": scenario.keys.duration if scenario and request.duration is None else request.duration,
+        "until": request.until,
         "speed": request.speed,
         "ring": ring.descriptor,
         "tripped": tripped,
