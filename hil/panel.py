@@ -62,6 +62,10 @@ class Panel:
         self.trips: dict[str, Trip] = {}
         """The first cause of each group that is tripped now."""
         self.history: list[Trip] = []
+        self.before_trip: dict[str, bytes] = {}
+        """The arena as it was when each group last tripped."""
+        self.arming_refused: list[str] = []
+        """What stood in the way of the last attempt to arm, if that failed."""
         self.write_faults: dict[tuple[str, str], str] = {}
         """Why the last write of a group to a device was not confirmed."""
         image.faults.update({placed["raw"]: NOT_READ for placed in self.rig.readings.values()})
@@ -133,6 +137,8 @@ class Panel:
             self.put(group.latch[flag], state == value)
             self.put(own, state == value)
             self.put(self.rig.program.signals[flag], any(slots[getattr(g, flag)] for g in self.groups.values()))
+        if state == ARMED:
+            self.arming_refused = []
         if state != TRIPPED and group.name in self.trips:
             del self.trips[group.name]
             self.show_trips()
@@ -164,6 +170,7 @@ class Panel:
         """Trip a group. It keeps its first cause."""
         if group.name in self.trips:
             return
+        self.before_trip[group.name] = bytes(self._slots)
         self.enter(group, TRIPPED)
         self.trips[group.name] = Trip(max(int(self._slots[TICK]), 0), cause, names)
         self.history.append(self.trips[group.name])
@@ -191,6 +198,7 @@ class Panel:
             raise Failure(f"{name} follows {keys.track} until the rig is armed. Arm it first.")
         before, self.commanded[name] = self._slots[placed["value"]], value
         self.put(placed["value"], value)
+        self.put(placed["commands"], self._slots[placed["commands"]] + 1)
         return before
 
     def fault(self, name: str) -> str | None:
@@ -249,9 +257,9 @@ class Panel:
             *(group.tripped for group in self.groups.values()),
         ]
 
-    def shown(self, name: str) -> str:
+    def shown(self, name: str, lane: "memoryview[float] | None" = None) -> str:
         name = self.rig.circuit.spelled(name)
-        value = self._slots[self.rig.program.signals[name]]
+        value = (lane or self._slots)[self.rig.program.signals[name]]
         return f"{name} is bad" if math.isnan(value) else f"{name} = {value:g} {self._units.get(name, '')}".strip()
 
     def show_trips(self) -> None:

@@ -32,6 +32,8 @@ class Circuit:
         """The slots of the signals that come from outside, and can be bad for reasons of their own."""
         self.wires: defaultdict[str, list[tuple[str, Term]]] = defaultdict(list)
         """The key and the lowered expression of each block's inputs, in the order of computing."""
+        self.derived: dict[str, list[str]] = {}
+        """What each signal reads that is computed after the blocks, and reaches them a scan later."""
         self.switches: dict[int, Switch] = {}
         """By the slot of the input or the result."""
         self._lowerings: list[tuple[str | None, Lowering]] = []
@@ -89,23 +91,29 @@ class Circuit:
         found = list(dict.fromkeys(map(self.spelled, names)))
         seen = set(found)
         for name in found:
+            reads = self.derived.get(name, [])
             if name in self.owners and past(placed := self.blocks[self.owners[name]]):
-                for read in (self.spelled(n) for _, _, x in placed.inputs for n in x.reads):
-                    if read not in seen:
-                        seen.add(read)
-                        found.append(read)
+                reads = [n for _, _, x in placed.inputs for n in x.reads]
+            for read in map(self.spelled, reads):
+                if read not in seen:
+                    seen.add(read)
+                    found.append(read)
         return found
 
     def sensors_of(self, names: Iterable[str]) -> list[str]:
         return [name for name in self.upstream(names) if name in self.sensors]
 
-    def lowering(self, owner: str | None = None, **own: int) -> Lowering:
+    def lowering(self, owner: str | None = None, /, **own: int) -> Lowering:
         """Lowers expressions at the end of the stage so far. `own` gives some names other slots."""
         lowering = Lowering(
             self.program, self.stage, lambda n: own[n] if n in own else self.program.signals[self.spelled(n)]
         )
         self._lowerings.append((owner, lowering))
         return lowering
+
+    def term_of(self, expression: Expression) -> Term | None:
+        """What an expression has been lowered to, if it has."""
+        return next((x.terms[expression.tree] for _, x in self._lowerings if expression.tree in x.terms), None)
 
     def compute_blocks(self) -> None:
         for name in self.order()[0]:

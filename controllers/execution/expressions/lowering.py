@@ -63,9 +63,12 @@ class Lowering:
     def __init__(self, program: Program, stage: str, slot_of: Callable[[str], int]) -> None:
         self.program, self.stage, self.slot_of = program, stage, slot_of
         self.delays: list[Delay] = []
+        self.terms: dict[ast.expr, Term] = {}
+        """What each expression's tree has become, for explaining its value."""
 
     def lower(self, expression: Expression) -> Term:
-        return self.term(expression.tree)
+        term = self.terms[expression.tree] = self.term(expression.tree)
+        return term
 
     def apply(self, op: Op, *operands: Term | float) -> Term:
         terms = tuple(x if isinstance(x, Term) else Term(self.program.constant(x)) for x in operands)

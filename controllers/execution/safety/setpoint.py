@@ -16,7 +16,9 @@ class Settings(Block):
     def memory(self, period: float) -> Memory:
         low, high = self.span or (-math.inf, math.inf)
         limits: Memory = {"low": Fixed(low), "high": Fixed(high)}
-        return limits | {"value": State(self.start), "input": Fixed(math.nan), "armed": Fixed(0)}
+        # `commands` counts those of operators, so that a rule notices even one that repeats its own value.
+        state: Memory = {"value": State(self.start), "commands": State()}
+        return limits | state | {"input": Fixed(math.nan), "armed": Fixed(0)}
 
 
 def step(b: Fields, dt: float) -> None:
