@@ -66,6 +66,7 @@ class Replay:
     def stretches(self) -> Iterator[tuple[dict[str, Rows], dict[str, Rows]]]:
         """Some scans at a time: each signal as it was recorded, and as it is now computed."""
         played: Replayed | None = None
+        declared: dict[str, float] = {}
         for number, facts in enumerate(self.record.segments):
             rig = Rig(self.open_source(facts["source"]))
             if self.other:
@@ -73,6 +74,11 @@ class Replay:
                 played.follow(recorded)
                 if before:
                     played.lane[: before.assembly.size] = before.lane[: before.assembly.size]
+                    for name, (keys, _) in rig.setpoints.items():
+                        # A live change that edited a setpoint's value was a command too.
+                        if name in played.rig.setpoints and keys.value != declared.get(name, keys.value):
+                            played.lane[played.rig.setpoints[name][1]["value"]] = keys.value
+                declared = {name: keys.value for name, (keys, _) in rig.setpoints.items()}
                 if played.rig.period != rig.period:
                     raise Mistake(f"{played.rig.source.path.name} has another period than the run had.")
             else:
