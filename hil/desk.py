@@ -39,9 +39,6 @@ class Desk:
         """JSON for people, asked for after a notice or a command. What changes with every scan belongs in a signal."""
         return None
 
-    def withdraw(self) -> None:
-        """It has thrown, and is out of service: stop what moves a setpoint, since nobody could stop that later."""
-
     def kept(self) -> Any:
         """JSON for the next start, and for the rig that a live change puts in this one's place."""
         return None

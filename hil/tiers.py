@@ -1,7 +1,6 @@
 """A rig's desks: wakes each when a slot that it watches has changed, and keeps its faults from the scan."""
 
 import contextlib
-import contextlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -82,8 +81,6 @@ class Tiers:
 
     def fail(self, name: str, error: Exception) -> None:
         self.failures[name] = f"the tier for {name} has failed, and the loops go on without it: {error!r}"
-        with contextlib.suppress(Exception):
-            self.desks[name].withdraw()
         with contextlib.suppress(Exception):
             self.desks[name].withdraw()
         self._statuses.pop(name, None)

@@ -35,7 +35,6 @@ class Upstairs:
 
     def seat(self, panel: Panel, keeping: Keeping) -> None:
         """Another version has taken over. Its desks ask again for what they still need."""
-        self._panel.event = lambda kind, text: None
         awaited, self._awaited = self._awaited, {}
         for answer in awaited.values():
             answer.set_exception(Failure("the rig file was changed meanwhile. Try again"))
