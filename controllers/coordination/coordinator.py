@@ -85,7 +85,8 @@ def begin(b: Fields, c: int, step: int) -> None:
 
 def advance(b: Fields, c: int, dt: float) -> None:
     operation, step = int(b.doing[c]), int(b.step_of[c])
-    fails = b.fails[operation]
+    # Until its commands have been given, what would fail it may be left over from another run.
+    fails = b.fails[operation] * (1 - b.owed[c])
     b.blind[c] = math.isnan(fails)
     if step >= 0:
         b.elapsed[step] += dt

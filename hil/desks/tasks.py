@@ -38,25 +38,26 @@ class Organization(Desk):
         self._conduct, self._catalogue = Conduct(panel, part.repertoire, part.wiring, self._ask), catalogue(self._all)
         self._board = self._conduct.board
         self._standing = next((name for name, keys in self._all.tasks.items() if keys.on_arming), None)
+        self._is_first = True
         self._armed: float | None = None
-        """None before the first scan."""
         self._awaited: list[Future[Json]] = []
         """The answers for the tasks that are still being planned."""
-        self._inherited: tuple[Json, float | None] | None = None
 
     def flags(self) -> list[int]:
         return [self._news]
 
     def notice(self) -> None:
         conduct, armed = self._conduct, self._board.get("was_armed")
-        if self._armed is None:
+        if self._is_first:
             self.panel.consult(f"{PLANNER}:ready", None)
-            self._take_over()
+            if armed and self.panel.time:
+                # It has come with a live change, which must not set a task going.
+                self._armed = armed
         conduct.review()
         is_free = not self._awaited and not (conduct.task and conduct.task.is_open)
         if self._standing and armed != self._armed and is_free:
             self.give(self._standing, self._all.values(self._standing, {}), explore=False, is_standing=True)
-        self._armed = armed
+        self._armed, self._is_first = armed, False
 
     def preview(self, name: str, parameters: dict[str, float], explore: bool) -> Future[Json]:
         return self._planned(name, parameters, explore, lambda *_: None)
@@ -82,6 +83,7 @@ class Organization(Desk):
         if task and task.is_open:
             self._conduct.end("cancelled", "an operator said so")
         self._board.stop(staying_too=True)
+        self._board.put(state=dispatcher.IDLE)
         return self.status()
 
     def resume(self) -> Json:
@@ -106,35 +108,32 @@ class Organization(Desk):
         if not (task := self._conduct.task) or not task.is_open:
             return
         left = [step.operation for step in (*task.having("running"), *task.having("pending"))]
-        if any(self._all.orders[n] or self._all.operations[n].set or self._all.operations[n].ramp for n in left):
+        if any(self._all.orders[name] or len(self._all.actions[name].uses) > 1 for name in left):
             self._board.stop()
             self._board.put(state=dispatcher.ABANDONED)
             for step in task.having("running"):
                 self._conduct.follower.free_setpoints(task, step)
 
     def kept(self) -> Json:
-        conduct, board = self._conduct, self._board
-        task = conduct.task and conduct.task.kept() | {"time": board.get("clock"), "cost": board.get("cost")}
-        return {
+        from hil.organization.succession import handed_on
+
+        conduct = self._conduct
+        return handed_on(conduct) | {
             "memory": conduct.memory.kept(),
             "given": conduct.given,
-            "history": list(conduct.history),
-            "task": task if conduct.task and conduct.task.is_open else None,
-            "facts": board.remembered(),
+            "history": [*conduct.history],
         }
 
     def restore(self, kept: Json, outage: float | None) -> None:
-        for name in self._conduct.memory.restore(kept["memory"]):
-            self.panel.event("note", f"the cost of {name} is learned anew, since its table has changed")
-        self._conduct.given, self._inherited = kept["given"], (kept, outage)
-        self._conduct.history.extend(kept["history"])
-        self._conduct.follower.weigh_outcomes()
-
-    def _take_over(self) -> None:
         from hil.organization.succession import take_over
 
-        if self._inherited and self._inherited[0]["task"]:
-            take_over(self._conduct, self._all, *self._inherited)
+        conduct = self._conduct
+        for name in conduct.memory.restore(kept["memory"]):
+            self.panel.event("note", f"the cost of {name} is learned anew, since its table has changed")
+        conduct.given = kept["given"]
+        conduct.history.extend(kept["history"])
+        conduct.follower.weigh_outcomes()
+        take_over(conduct, self._all, kept, outage)
 
     def _planned(
         self, name: str, parameters: dict[str, float], explore: bool, then: Callable[..., None]
@@ -173,5 +172,5 @@ class Organization(Desk):
                 owed.set_exception(Failure(tiers.failures[self.name]))
 
         # The first plan is made at once, so that it is there however soon the rig is armed.
-        consult = consult_here if self._armed is None else self.panel.consult
+        consult = consult_here if self._is_first else self.panel.consult
         consult(f"{PLANNER}:plan", question).add_done_callback(answered)

@@ -44,6 +44,8 @@ class Assignment:
     """Those that ended under earlier plans."""
     failures: dict[str, list[str]] = field(default_factory=dict)
     """Why each operation has failed, since the goal was last reached."""
+    programs: list[str] = field(default_factory=list)
+    """Those that its steps have started, and that have not ended."""
     replans: int = 0
     setbacks: int = 0
     """The replans since the goal was last reached."""
@@ -69,4 +71,5 @@ class Assignment:
 
     @classmethod
     def restored(cls, kept: Json) -> "Assignment":
-        return cls(**kept | {key: [Step(**step) for step in kept[key]] for key in ("steps", "past")})
+        steps: Json = {key: [Step(**step) for step in kept[key]] for key in ("steps", "past")}
+        return cls(**kept | steps)

@@ -8,7 +8,7 @@ from controllers.coordination import coordinator, dispatcher
 from controllers.coordination.coordinator import NEVER
 from controllers.execution.durations import spell_duration
 from controllers.execution.expressions.syntax import Expression
-from hil.organization.assignment import Step
+from hil.organization.assignment import Json, Step
 from hil.organization.repertoire import Repertoire
 from hil.organization.wiring import Wiring
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from hil.panel import Panel
 
 MOST_READINGS = 4
+_OF_A_STEP, _OF_A_MOVE = ("elapsed", "spent", "unmetered"), ("aim", "level", "pace")
 
 
 class Board:
@@ -73,9 +74,9 @@ class Board:
 
     def load(self, steps: Sequence[Step], awaits: Sequence[Sequence[int]]) -> None:
         """A plan, in place of the last. The steps that are running come first, and go on."""
-        names, kept = self._wiring.coordinators, ("elapsed", "spent", "unmetered")
+        names = self._wiring.coordinators
         running = {
-            names[c]: {key: self.get(key, int(s)) for key in kept}
+            names[c]: {key: self.get(key, int(s)) for key in _OF_A_STEP}
             for c in range(len(names))
             if (s := self.get("step_of", c)) >= 0
         }
@@ -85,7 +86,7 @@ class Board:
                 self.put(s, fate=coordinator.RUNNING, **running[step.coordinator])
                 self.put(names.index(step.coordinator), step_of=s)
             else:
-                self.put(s, fate=coordinator.PENDING, **dict.fromkeys(kept, 0.0))
+                self.put(s, fate=coordinator.PENDING, **dict.fromkeys(_OF_A_STEP, 0.0))
             latest = {steps[j].coordinator: j for j in earlier}
             for c, name in enumerate(names):
                 self.put(s * len(names) + c, awaits=latest.get(name, -1))
@@ -102,6 +103,45 @@ class Board:
                 continue
             self.put(c, doing=-1, step_of=-1, blind=0)
 
+    def clear(self) -> None:
+        """Forget every step and fact, whatever a live change has carried over."""
+        self.put(task=0, state=dispatcher.IDLE, steps=0, paused=0)
+        self.remember(list(self._wiring.facts), False)
+        for c in range(len(self._wiring.coordinators)):
+            self.put(c, doing=-1, step_of=-1, lost=-1, blind=0)
+
+    def doings(self) -> Json:
+        """How far each coordinator has got with its operation."""
+        found = {}
+        for c, name in enumerate(self._wiring.coordinators):
+            if operation := self.operation_in("doing", c):
+                s, moves = int(self.get("step_of", c)), self._moves(operation).items()
+                found[operation] = {
+                    "coordinator": name,
+                    "stays": s < 0,
+                    "step": {key: self.get(key, s) for key in ("expected", *_OF_A_STEP)} if s >= 0 else {},
+                    "moves": {setpoint: {key: self.get(key, m) for key in _OF_A_MOVE} for setpoint, m in moves},
+                }
+        return found
+
+    def can_go_on(self, operation: str, doing: Json) -> bool:
+        return (
+            operation in self._numbers
+            and self._all.coordinator(operation) == doing["coordinator"]
+            and self._all.operations[operation].stays >= doing["stays"]
+            and self._moves(operation).keys() == doing["moves"].keys()
+            and not any(self._panel.rig.refusal(name, move["aim"]) for name, move in doing["moves"].items())
+        )
+
+    def go_on(self, operation: str, doing: Json, s: int | None) -> None:
+        """As step `s`, or as an operation that stays."""
+        c = self._wiring.coordinators.index(doing["coordinator"])
+        self.put(c, doing=self._numbers[operation], step_of=-1 if s is None else s, owed=0)
+        if s is not None:
+            self.put(s, plan=self._numbers[operation], fate=coordinator.RUNNING, **doing["step"])
+        for setpoint, m in self._moves(operation).items():
+            self.put(m, **doing["moves"][setpoint])
+
     def refuse(self, step: Step, s: int) -> None:
         """Fail a step that is running."""
         self.put(s, fate=coordinator.FAILED)
@@ -114,9 +154,11 @@ class Board:
         keys = self._all.operations[operation]
         if fate == coordinator.LATE:
             return f"it was not done in {spell_duration(elapsed)}"
+        if fate == coordinator.FAILED and keys.program and self.signal(f"{keys.program}.aborted"):
+            return f"the program {keys.program} was aborted"
         if fate == coordinator.FAILED:
             return self.with_readings(keys.fails)
-        aims = ((name, self.get("aim", m)) for m, (own, name) in enumerate(self._wiring.moves) if own == operation)
+        aims = ((name, self.get("aim", m)) for name, m in self._moves(operation).items())
         refusals = (self._panel.rig.refusal(name, aim) for name, aim in aims if not math.isnan(aim))
         return next(filter(None, refusals), "its rate is not above zero").removesuffix(".")
 
@@ -132,3 +174,6 @@ class Board:
             return "fails is true"
         readings = ", ".join(map(self._panel.shown, condition.reads[:MOST_READINGS]))
         return condition.text + (f" ({readings})" if readings else "")
+
+    def _moves(self, operation: str) -> dict[str, int]:
+        return {setpoint: m for m, (own, setpoint) in enumerate(self._wiring.moves) if own == operation}

@@ -26,7 +26,7 @@ MOST_SETBACKS = 100
 MOST_HISTORY = 20
 FAILURE = 2.0
 """A task that fails is charged this many times what it spent, or was to spend."""
-_ENDINGS = {"done": dispatcher.ACHIEVED, "failed": dispatcher.ABANDONED, "cancelled": dispatcher.IDLE}
+ENDINGS = {"done": dispatcher.ACHIEVED, "failed": dispatcher.ABANDONED, "cancelled": dispatcher.IDLE}
 
 
 class Conduct:
@@ -56,6 +56,7 @@ class Conduct:
     def start(self, outlook: Outlook, plan: Json, situation: str, explore: bool, who: str) -> None:
         if self.task and self.task.is_open:
             self.end("cancelled", f"{outlook.task} has taken its place")
+        self.board.stop()
         self.given += 1
         shown = outlook.shown(plan)
         self.task = Assignment(outlook.task, self.given, dict(outlook.parameters), explore, who, situation, shown)
@@ -97,10 +98,12 @@ class Conduct:
         self._replan(self.task, "it is resumed")
 
     def end(self, stage: Stage, why: str | None = None) -> None:
-        assert (task := self.task)
+        task = self.task
+        assert task
         self.board.stop()
         self.follower.follow(task)
-        self.board.put(state=_ENDINGS[stage], paused=0)
+        self.follower.abort_programs(task)
+        self.board.put(state=ENDINGS[stage], paused=0)
         task.stage, task.why, self.asking = stage, why, None
         if stage == "failed":
             self.alarm(f"the task {task.name} has failed: {why}")
@@ -121,9 +124,15 @@ class Conduct:
         pending = [actions[step.operation] for step in task.having("pending")]
         problem = Problem(self._projected(task, now), goal, ())
         if self.board.get("paused"):
-            self._replan(task, "a step has failed, or cannot begin")
+            self._replan(task, self._why_paused(task))
         elif not problem.reaches_goal(pending) or problem.has_idle_step(pending):
             self._replan(task, "the plant has changed")
+
+    def _why_paused(self, task: Assignment) -> str:
+        failed, self.follower.last_failure = self.follower.last_failure, None
+        if failed:
+            return f"{failed} has failed"
+        return "a step cannot begin" if task.having("pending") else "the rig file has changed"
 
     def _projected(self, task: Assignment, now: Claims) -> Claims:
         return reduce(lambda state, step: self._all.actions[step.operation].after(state), task.having("running"), now)

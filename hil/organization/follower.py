@@ -1,11 +1,14 @@
 """Follows what the coordinators do with a plan: gives their commands, records their reports, and learns from them."""
 
+import contextlib
 from typing import TYPE_CHECKING
 
 from controllers.coordination import coordinator
 from controllers.coordination.experience import outcome_entropy
 from controllers.execution.durations import spell_duration
 from controllers.organization.memory import Memory
+from hil.commands.program import Program
+from hil.desks.programs import ProgramDesk
 from hil.errors import Failure, Stop
 from hil.organization.assignment import Assignment, Step
 from hil.organization.board import Board
@@ -19,6 +22,7 @@ class Follower:
     def __init__(self, panel: "Panel", repertoire: Repertoire, board: Board, memory: Memory) -> None:
         self._panel, self._all, self._board, self._memory = panel, repertoire, board, memory
         self._coordinators = list(repertoire.coordinators)
+        self.last_failure: str | None = None
 
     def follow(self, task: Assignment) -> None:
         """Catch up with the dispatcher. Ends come first, since a step may take over the setpoints of another."""
@@ -54,6 +58,20 @@ class Follower:
                 del panel.drivers[name]
             panel.commanded[name] = self._board.signal(name)
 
+    def abort_programs(self, task: Assignment, only: str | None = None) -> None:
+        for name in [name for name in task.programs if only in (None, name)]:
+            task.programs.remove(name)
+            # It may have ended by itself.
+            with contextlib.suppress(Stop):
+                self._panel.obey(Program(action="abort", name=name), _driver(task))
+
+    def _run_program(self, task: Assignment, name: str) -> None:
+        """One that a trip or an outage has held goes on from where it was."""
+        state = self._panel.tiers[ProgramDesk].firings[name].state if name in task.programs else "idle"
+        if state not in ("running", "complete"):
+            self._panel.obey(Program(action="resume" if state == "held" else "start", name=name), _driver(task))
+        task.programs = [*dict.fromkeys([*task.programs, name])]
+
     def _begin(self, task: Assignment, step: Step, s: int) -> None:
         panel, board, keys = self._panel, self._board, self._all.operations[step.operation]
         step.state, step.began = "running", task.time
@@ -64,6 +82,8 @@ class Follower:
             for name in (*keys.set, *keys.ramp):
                 if name in panel.drivers:
                     raise Failure(f"{name} is driven by {panel.drivers[name]}")
+            if keys.program:
+                self._run_program(task, keys.program)
             for order in self._all.orders[step.operation]:
                 panel.obey(order, _driver(task))
         except Stop as refusal:
@@ -76,10 +96,11 @@ class Follower:
 
     def _end(self, task: Assignment, step: Step, s: int) -> None:
         board, fate = self._board, self._board.get("fate", s)
+        program = self._all.operations[step.operation].program
         step.spent, step.took = board.get("spent", s), board.get("elapsed", s)
         self.free_setpoints(task, step)
         if fate == coordinator.DONE:
-            step.state = "done"
+            step.state, task.programs = "done", [name for name in task.programs if name != program]
             if board.get("unmetered", s):
                 task.is_telling, step.spent = False, None
             spent = step.cost if step.spent is None else step.spent
@@ -95,8 +116,10 @@ class Follower:
         else:
             step.state, step.why = "failed", step.why or board.why_failed(step.operation, fate, step.took)
             self._failed(task, step.operation, step.why)
+            self.abort_programs(task, only=program or "")
 
     def _failed(self, task: Assignment, operation: str, why: str) -> None:
+        self.last_failure = operation
         task.failures.setdefault(operation, []).append(why)
         self._memory.experiences[operation].failed()
         self.weigh_outcomes()

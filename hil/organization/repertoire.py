@@ -8,12 +8,14 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from controllers.coordination.rate import PerSecond
 from controllers.execution.expressions.syntax import Expression, nearest
 from controllers.organization.problem import Claims, Operation, Problem, denial, fact_of, useful
 from controllers.organization.search import obstacles, search
 from hil.command import Command
 from hil.errors import Mistake
 from hil.organization.sections import CoordinatorSection, FactSection, OperationSection, TaskSection
+from hil.rig.parts.programs import Programs
 from hil.rig.review import Model, Review
 from hil.rig.step import verbs
 
@@ -30,6 +32,7 @@ EFFORT_AT_LOAD = 20_000
 class Repertoire:
     def __init__(self, rig: "Rig", review: Review) -> None:
         self._rig, self._review = rig, review
+        self._recipes = rig.part(Programs).recipes
         before = len(review.mistakes)
         self.facts = self._read("facts", FactSection)
         self.coordinators = self._read("coordinators", CoordinatorSection) or {SOLE: CoordinatorSection()}
@@ -109,7 +112,7 @@ class Repertoire:
         return {name: keys for name, keys in read.items() if keys}
 
     def _read_operations(self) -> Iterator[tuple[str, OperationSection]]:
-        kinds = {verb: kind for verb, kind in verbs().items() if verb != "task"}
+        kinds = {verb: kind for verb, kind in verbs().items() if verb not in ("task", "program")}
         for name, keys in self._read("operations", OperationSection, list(kinds)).items():
             orders = [
                 self._review.read(kinds[verb], ("operations", name, verb), table)
@@ -147,6 +150,12 @@ class Repertoire:
                 *self._review.tables.get("coordinators", ()),
             ):
                 note(where, "coordinator", f"there is no [coordinators.{given}]. {nearest(given, self.coordinators)}")
+            if keys.program is not None and keys.program not in self._recipes:
+                note(where, "program", f"there is no program {keys.program!r}. {nearest(keys.program, self._recipes)}")
+            for setpoint, ramp in keys.ramp.items():
+                unit = self._rig.units.get(setpoint, "")
+                if isinstance(ramp.rate, PerSecond) and (reason := ramp.rate.misfit(unit)):
+                    note(where, "ramp", f"the rate of {setpoint}: {reason}")
             if isinstance(keys.cost, float) and keys.cost <= 0:
                 note(where, "cost", "it must be above zero.")
             for key, ends in (("set", keys.set), ("ramp", {setpoint: r.to for setpoint, r in keys.ramp.items()})):
@@ -181,7 +190,8 @@ class Repertoire:
             for claim in theirs.makes
             if claim in self.facts and not self.facts[claim].when and claim not in keys.makes
         }
-        uses = frozenset([coordinator, *keys.set, *keys.ramp])
+        fired = [self._recipes[keys.program].setpoint] if keys.program else []
+        uses = frozenset([coordinator, *keys.set, *keys.ramp, *fired])
         return Operation(name, frozenset(keys.needs), frozenset([*keys.makes, *ousted]), uses)
 
     def _check_plannable(self, name: str) -> None:

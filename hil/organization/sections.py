@@ -4,10 +4,12 @@ import ast
 import math
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
+from controllers.coordination.rate import parse_rate
 from controllers.execution.block import Input, Period, Section, TimeInput
 from controllers.execution.durations import parse_duration, spell_duration
 from controllers.execution.expressions.syntax import Expression, parse
@@ -26,17 +28,11 @@ def _claims(given: object) -> list[str]:
 
 
 def _rate(given: object) -> Expression | float:
-    if not (parts := re.fullmatch(r"(.+)/\s*(s|min|h)\s*", str(given), re.S)):
-        raise ValueError(f'{given!r} is not a rate. End it with /s, /min or /h, as in "150 /h" or "task.rate /h".')
-    with_unit = re.fullmatch(r"\s*([\d.]+)\s*(?:°\s*\w|%|[^\W\d]+)?\s*", parts[1])
-    amount, seconds = parse(with_unit[1] if with_unit else parts[1]), parse_duration(f"1 {parts[2]}")
-    if amount.number is None:
-        return Expression(
-            str(given), ast.BinOp(amount.tree, ast.Div(), ast.Constant(seconds)), amount.reads, amount.needs
-        )
-    if amount.number <= 0:
-        raise ValueError("a rate is above zero, whichever way the ramp goes.")
-    return amount.number / seconds
+    parts = re.fullmatch(r"(\s*[^\s\d.-].*)/\s*(s|min|h)\s*", str(given), re.S)
+    if not parts:
+        return parse_rate(given)
+    amount, seconds = parse(parts[1]), parse_duration(f"1 {parts[2]}")
+    return replace(amount, text=str(given), tree=ast.BinOp(amount.tree, ast.Div(), ast.Constant(seconds)))
 
 
 Claims = Annotated[list[str], BeforeValidator(_claims), "facts"]
@@ -77,7 +73,7 @@ class Ramp(Section):
     origin: Input | None = Field(None, alias="from")
     """Where it starts, such as the present temperature. By default, where the setpoint is."""
     rate: RateInput | None = None
-    """How fast it goes: "150 /h", or an expression and /s, /min or /h."""
+    """How fast it goes: "150 °C/h", or an expression with /s, /min or /h, as in "task.rate /h"."""
     over: TimeInput | None = None
     """How long it takes."""
     holdback: Input = 0.0
@@ -113,6 +109,8 @@ class OperationSection(Section):
     """Setpoints that it changes as it begins."""
     ramp: dict[str, Ramp] = {}
     """Setpoints that it ramps. It is not done until they have arrived."""
+    program: str | None = None
+    """A program that it runs. It is not done until that is complete, and has failed if that is aborted."""
     after: TimeInput = 0.0
     """It lasts at least this long."""
     until: Input = 1.0

@@ -44,12 +44,15 @@ class Wiring:
             if keys.when:
                 rig.uses(("facts", name), "when", keys.when)
                 rig.circuit.add(name, expression.Settings(value=keys.when))
-        if not repertoire.is_sound:
+
+    def place(self) -> None:
+        """Once all other blocks have their places, so that it can tell which of them depend on its signals."""
+        if not self._all.is_sound:
             self._excuse()
-        elif repertoire.tasks:
+        elif self._all.tasks:
             self._place()
-        elif repertoire.operations:
-            review.note((), "operations", "no task uses them. Add one, such as [tasks.heat] with a goal.")
+        elif self._all.operations:
+            self._review.note((), "operations", "no task uses them. Add one, such as [tasks.heat] with a goal.")
             self._excuse()
 
     def write_setpoints(self) -> None:
@@ -110,13 +113,13 @@ class Wiring:
             makes=self._numbered(keys.makes),
             spoils=self._numbered(keys.if_failed),
             allowed=self._wire(where, "when", keys.when),
-            until=self._wire(where, "until", keys.until),
-            fails=self._wire(where, "fails", keys.fails),
+            until=self._wire(where, "until", _joined(keys.until, ast.And(), keys.program, "complete")),
+            fails=self._wire(where, "fails", _joined(keys.fails, ast.Or(), keys.program, "aborted")),
             after=self._wire(where, "after", keys.after),
             timeout=self._wire(where, "timeout", NEVER if keys.timeout is None else keys.timeout),
             spends=self._wire(spent_at, "spends", spends),
             moves=moves,
-            has_orders=bool(self._all.orders[name]),
+            has_orders=bool(self._all.orders[name] or keys.program),
             stays=keys.stays,
         )
 
@@ -183,3 +186,11 @@ class Wiring:
             self._rig.program.publish(name, slot)
             if self._is_result(name):
                 self._rig.circuit.owners[name] = TASK
+
+
+def _joined(condition: Wire, join: ast.boolop, program: str | None, result: str) -> Wire:
+    """A condition, with a result of the step's program if it has one."""
+    if program is None:
+        return condition
+    own, name = condition if isinstance(condition, Expression) else parse(condition), f"{program}.{result}"
+    return Expression(own.text, ast.BoolOp(join, [own.tree, ast.Name(name)]), (*own.reads, name), (*own.needs, name))

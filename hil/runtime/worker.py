@@ -24,6 +24,7 @@ class Worker:
         self._processes, self._alarm, self._turn = processes, alarm, asyncio.Lock()
         self._child: subprocess.Popen[bytes] | None = None
         self._watch: asyncio.Task[None] | None = None
+        self._is_proven = False
 
     async def do(self, job: Message) -> Message:
         """Returns the `answer`, or the `errors`."""

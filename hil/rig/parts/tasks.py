@@ -23,7 +23,6 @@ class Tasks(Part):
         "tasks": TaskSection,
     }
     named: ClassVar = ("facts", "coordinators")
-    # Last, so that it can tell which of the other parts' signals depend on its own.
     order: ClassVar = 100
 
     def __init__(self, rig: "Rig", review: Review) -> None:
@@ -37,7 +36,8 @@ class Tasks(Part):
             self.wiring = wiring.Wiring(rig, review, self.repertoire)
 
     def check(self) -> None:
-        if self.repertoire:
+        if self.repertoire and self.wiring:
+            self.wiring.place()
             self.repertoire.check_orders()
 
     def after_outputs(self, assembly: "Assembly") -> None:
