@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import hashlib
 import json
+import os
 import re
 import secrets
 from collections.abc import Iterator
@@ -40,6 +41,7 @@ class Tokens:
         self._folder.mkdir(parents=True, exist_ok=True)
         if not (self._owners.exists() and self._owners.read_text().strip()):
             with replacing(self._owners, 0o600) as file:
+                self._hand_over(file.fileno())
                 file.write(secrets.token_urlsafe(32))
 
     def holder(self, token: str) -> Holder | None:
@@ -73,6 +75,11 @@ class Tokens:
             del listed[digests[0]]
         return None
 
+    def _hand_over(self, descriptor: int) -> None:
+        """What root writes must stay readable by the service."""
+        if os.geteuid() == 0:
+            os.fchown(descriptor, self._folder.stat().st_uid, -1)
+
     def _listed(self) -> dict[str, Holder]:
         try:
             saved = json.loads(self._list.read_bytes())
@@ -92,6 +99,7 @@ class Tokens:
             yield (listed := self._listed())
             tokens = [holder._asdict() | {"sha256": digest} for digest, holder in listed.items()]
             with replacing(self._list, 0o600) as file:
+                self._hand_over(file.fileno())
                 json.dump({"format": FORMAT, "tokens": tokens}, file, indent=1)
 
 

@@ -19,6 +19,7 @@ from hil.panel import TRIPPED
 from hil.rig.rig import Rig
 from hil.runtime import pipe, saved_state
 from hil.runtime.kept_file import KeptFile
+from hil.runtime.notify import Notifier
 from hil.runtime.pipe import Message, Pipe
 from hil.runtime.ports import Keeper
 from hil.runtime.ring import SCAN_PULSE, SUPERVISOR_PULSE, Pulse, Ring
@@ -43,6 +44,7 @@ class Supervisor:
         self._folder, self._event = state_folder, event
         self._saver, self._kept = ThreadPoolExecutor(1), kept
         self._worker = Worker(status.processes, self._worker_alarm)
+        self._notifier = Notifier(status)
         self._jobs: set[asyncio.Task[None]] = set()
         self._saved: dict[str, str | None] | None = None
         self._children: list[tuple[subprocess.Popen[bytes], Pipe]] = []
@@ -67,7 +69,7 @@ class Supervisor:
     async def _run(self) -> Message:
         self.loop = asyncio.get_running_loop()
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            self.loop.add_signal_handler(number, self.stop, f"stopped by {number.name}")
+            self.loop.add_signal_handler(number, self._signalled, number)
         try:
             scan, self._pipe = await self._start("scan", "scan_process", [self._ring.descriptor, self._orders["ports"]])
             if self._urls is None:
@@ -126,6 +128,7 @@ class Supervisor:
             if self._scanning and self._status.alarms != told:
                 self._pipe.send(alarms=(told := dict(self._status.alarms)))
             self._status.is_stale()
+            self._notifier.beat()
             # Until its first beat the scan is loading its drivers, and has written nothing.
             has_begun = self._ring.counters[SCAN_PULSE]
             if self._scanning and pulse.beat() >= self._rig.equipment.patience and has_begun:
@@ -152,6 +155,10 @@ class Supervisor:
             "refusals": [] if clean or owed else [fate],
             "expectations": [],
         }
+
+    def _signalled(self, number: signal.Signals) -> None:
+        self._notifier.stopping()
+        self.stop(f"stopped by {number.name}")
 
     def stop(self, why: str) -> None:
         self._stopping = why
