@@ -47,14 +47,15 @@ class LoopTest:
         self.settle = bounds.settle or pace
         self.within = bounds.within or 100 * pace
         self.amplitude = bounds.amplitude or (high - low) / 10
-        self.keys = {
+        self.limits = low, high
+        self.keys: dict[str, Any] = {
             "kind": "experiment",
             "input": self.name,
             "pv": _text(loop.pv),
             "test": bounds.test,
             "amplitude": self.amplitude,
             "excursion": bounds.excursion,
-            "limits": [low, high],
+            "limits": self.limits,
             "settle": duration_text(self.settle),
             "within": duration_text(self.within),
             "action": loop.action,

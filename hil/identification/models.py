@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from controllers.design.identification import arx, evidence
+from controllers.design.identification import evidence
+from controllers.design.identification.arx import Orders
+from controllers.design.identification.arx_fitting import Method, check_seen, choose_orders, fit_arx, start_of
 from controllers.design.identification.gains import of_step
 from controllers.design.identification.process import Form, Process
 from controllers.design.identification.study import VAGUE, Simulates, Study, study, study_process
@@ -92,12 +94,12 @@ def _process(form: Form, trace: Trace, wish: Wish) -> Identified:
     return Identified(result, facts, lines, lambda: Emulated(keys, process), notes * (fit.vagueness > VAGUE))
 
 
-def _orders(trace: Trace, poles: int | None, terms: Sequence[int], delays: Sequence[int], to_run: bool) -> arx.Orders:
+def _orders(trace: Trace, poles: int | None, terms: Sequence[int], delays: Sequence[int], method: Method) -> Orders:
     # The held-back samples have no say in the model's size either.
-    return arx.choose_orders(trace.between(0, trace.split()), poles, terms, delays, to_run)
+    return choose_orders(trace.between(0, trace.split()), poles, terms, delays, method)
 
 
-def _order_facts(orders: arx.Orders, wish: Wish) -> tuple[dict[str, Any], list[Line]]:
+def _order_facts(orders: Orders, wish: Wish) -> tuple[dict[str, Any], list[Line]]:
     own = zip(wish.inputs, orders.terms, orders.delays, strict=True)
     words = "; ".join(f"{terms} of {name}, delay {delay}" for name, terms, delay in own)
     facts = {"poles": orders.poles, "terms": orders.terms, "delays": orders.delays}
@@ -107,10 +109,11 @@ def _order_facts(orders: arx.Orders, wish: Wish) -> tuple[dict[str, Any], list[L
 def _arx(trace: Trace, wish: Wish) -> Identified:
     closed, stated = evidence.has_feedback(trace), wish.poles is not None and wish.terms and wish.delays
     to_run = wish.fit_to == "run" if wish.fit_to else not (closed or stated)
-    orders = _orders(trace, wish.poles, wish.terms, wish.delays, to_run)
+    method = start_of(trace) if to_run else "next"
+    orders = _orders(trace, wish.poles, wish.terms, wish.delays, method)
     if not to_run:
-        arx.check_seen(trace, orders)
-    result = study(trace, lambda part: arx.fit_arx(part, orders, to_run), closed)
+        check_seen(trace, orders)
+    result = study(trace, lambda part: fit_arx(part, orders, method), closed)
     model, mse = result.model, result.model.mse(trace)
     facts, lines = _order_facts(orders, wish)
     facts |= {"a": model.a.tolist(), "b": [b.tolist() for b in model.b], "constant": model.constant, "mse": mse}
@@ -123,8 +126,11 @@ def _arx(trace: Trace, wish: Wish) -> Identified:
     lines.append(("fitted to", "the free run" if to_run else "the next sample, by least squares"))
     lines.append(("one step ahead", f"MSE {mse:.4g}"))
     facts["fit_to"], notes = "run" if to_run else "next", []
+    for name, gain, other_gain in zip(wish.inputs, model.gains, result.blind.gains, strict=True):
+        if model.is_stable and abs(gain - other_gain) > 0.3 * abs(gain):
+            notes.append(f"The gain of {name} is not settled: without the held-back part it is {other_gain:.3g}.")
     if not (to_run or closed):
-        other = arx.fit_arx(trace, orders, True)
+        other = fit_arx(trace, orders, start_of(trace))
         if rms(trace.output - other.simulate(trace)) < 0.7 * result.rmse - 1e-6 * trace.output.std():
             notes.append("Noise has biased this fit. With --fit-to run, the same sizes run free much better.")
 
@@ -150,7 +156,7 @@ def _network(trace: Trace, wish: Wish) -> Identified:
 
     poles, terms = 2 if wish.poles is None else wish.poles, wish.terms or [2] * len(wish.inputs)
     closed, names = evidence.has_feedback(trace), [*wish.inputs, wish.output]
-    orders = _orders(trace, poles, terms, wish.delays, not closed)
+    orders = _orders(trace, poles, terms, wish.delays, "next" if closed else start_of(trace))
     result = study(trace, lambda part: fit_network(part, names, orders, wish.hidden, wish.seed), closed)
     network = result.model.network
     facts, lines = _order_facts(orders, wish)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from controllers.design.identification.evidence import noise_of
 from controllers.design.identification.fitting import Fit, fit_process
 from controllers.design.identification.gains import Gains, Margins, margins, simc
 from controllers.design.identification.study import POOR, UNKNOWN, Study, study
@@ -72,6 +73,7 @@ def propose(record: Path, test: LoopTest, derivative: bool) -> Proposal:
         raise Unfit(
             f'the plant answers the other way than action = "{test.pid.action}" says. Check that, and the wiring.'
         )
-    gains = replace(simc(process, test.period, derivative), derivative_filter=test.pid.derivative_filter)
+    noise = noise_of(trace.output) / (test.limits[1] - test.limits[0])
+    gains = replace(simc(process, test.period, derivative, noise), derivative_filter=test.pid.derivative_filter)
     before = test.gains and margins(process, test.gains, test.period)
     return Proposal(result, np.arange(len(trace)) * log.period, gains, margins(process, gains, test.period), before)

@@ -29,13 +29,13 @@ class Starter:
 def starter(name: str, emulated: Emulated, study: Study[Any], wish: Wish) -> Starter:
     process, trace = emulated.process, study.trace
     rest, level = emulated.keys["u"], emulated.keys["y_rest"]
-    period = emulated.period or _period(trace.period, max(process.dead_time, process.time_scale / 20))
-    gains = simc(process, period)
-    left = margins(process, gains, period)
+    period = emulated.period or _period(trace.period, process.dead_time or process.time_scale / 20)
     low, high = _range(trace.inputs[0], rest, wish.units[wish.inputs[0]])
     errors = trace.output - study.run
     noise = rounded(noise_of(errors[np.isfinite(errors)]), 2)
     noise *= noise > 1e-5 * np.ptp(trace.output)
+    gains = simc(process, period, noise=noise / (high - low))
+    left = margins(process, gains, period)
     # Steps small enough for the model to hold, and for the PID to stay off its limits.
     room = (
         0.3

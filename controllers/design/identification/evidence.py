@@ -1,6 +1,7 @@
 """Whether a log can bear a model: its excitation, feedback in it, and the disturbances that blur it."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -33,6 +34,16 @@ def check_movement(trace: Trace, inputs: list[str], output: str) -> None:
             )
 
 
+def is_level(values: Array, reach: float, scale: float) -> bool:
+    """Whether their trend is within chance or, kept up for `reach` samples, a trifle beside `scale`."""
+    if len(values) < 4:
+        return True
+    time = np.arange(len(values)) - (len(values) - 1) / 2
+    slope = values @ time / (time @ time)
+    chance = 3 * np.std(values - slope * time) / math.sqrt(time @ time)
+    return bool(abs(slope) <= chance or abs(slope) * reach < 0.02 * scale)
+
+
 def is_one_wave(row: Array) -> bool:
     """A sine, a ramp or a decay follows from two of its own samples. It shows two numbers of a plant, and no third."""
     row = row[:: len(row) // 20_000 + 1]
@@ -57,9 +68,7 @@ def recent_means(values: Array, reach: int) -> Array:
     sums, edges = np.cumsum(values), [1, 2, 3]
     while edges[-1] <= reach:
         edges.append(math.ceil(1.6 * edges[-1]))
-    return np.column_stack(
-        [delayed(sums, near) - delayed(sums, far) for near, far in zip(edges, edges[1:], strict=False)]
-    )
+    return np.column_stack([delayed(sums, near) - delayed(sums, far) for near, far in pairwise(edges)])
 
 
 def surprises(values: Array, start: int = 20) -> Array:

@@ -182,13 +182,8 @@ def _averaged(trace: Trace, guess: Process) -> Trace:
 def _leads_steadily(trace: Trace, process: Process) -> bool:
     """Whether the output, before the input's first move can have reached it, has no trend that would matter."""
     lead = trace.output[: trace.first_move() + int(process.dead_time / trace.period / 2) + 1]
-    if len(lead) < 4:
-        return True
-    time = np.arange(len(lead)) - (len(lead) - 1) / 2
-    slope = lead @ time / (time @ time)
-    chance = 3 * np.std(lead - slope * time) / math.sqrt(time @ time)
     reach = len(trace) if process.lag is None else process.lag / trace.period
-    return bool(abs(slope) <= chance or abs(slope) * reach < 0.02 * np.ptp(trace.output))
+    return evidence.is_level(lead, reach, float(np.ptp(trace.output)))
 
 
 def _first_fit(trace: Trace, form: Form, start: str, closed: bool) -> Process:

@@ -11,6 +11,8 @@ from controllers.design.identification.trace import Array, Trace, rms
 
 MOST_MS = 1.75
 """SIMC itself leaves 1.59 on a lag and 1.70 on an integrator."""
+MOST_CHATTER = 0.05
+"""What noise may move the output by, as a share of its range."""
 
 
 @dataclass(frozen=True)
@@ -54,14 +56,18 @@ def margins(process: Process, gains: Gains, period: float) -> Margins:
     )
 
 
-def simc(process: Process, period: float, derivative: bool = True) -> Gains:
-    """With the closed loop's time constant at the dead time, or slower where the margins or the noise need that."""
+def simc(process: Process, period: float, derivative: bool = True, noise: float = 0.0) -> Gains:
+    """With the closed loop's time constant at the dead time, or slower where the margins or the noise need that.
+
+    `noise` is the measurement's, divided by the output's range.
+    """
     delay = process.dead_time + period / 2
-    # With next to no dead time the rule would ask for a gain that only amplifies noise.
-    pace = max(delay, process.time_scale / 20, 2 * period)
+    # With next to no dead time the rule would ask for a gain that rests on the sampling alone.
+    pace = max(delay, min(process.time_scale / 20, 10 * period), 2 * period)
     for _ in range(60):
         gains = _simc(process, delay, pace, derivative)
-        if (left := margins(process, gains, period)).stable and left.ms <= MOST_MS:
+        chatter = noise * abs(gains.kp) * (1 + gains.td / (gains.td / gains.derivative_filter + period))
+        if chatter <= MOST_CHATTER and (left := margins(process, gains, period)).stable and left.ms <= MOST_MS:
             break
         pace *= 1.2
     return gains

@@ -36,7 +36,7 @@ def guesses(trace: Trace, form: Form, free: bool, closed: bool) -> list[Process]
 def _delays(
     shape: Process, u: Array, y: Array, period: float, free: bool, differences: int
 ) -> list[tuple[float, Process]]:
-    """The shape with its best dead time, its best short one and none, each after its error. One correlation tries all."""
+    """The shape with its best dead time, its best short one and none, each after its error, by one correlation."""
     count = len(u)
     level = np.arange(count, dtype=float) if shape.lag is None else np.ones(count)
     unknown = np.c_[level, shape.free_motions(count, period)] if free else np.ones((count, 1))

@@ -32,8 +32,9 @@ class Study(Generic[Model]):
     run: Array
     """Its free run."""
     split: int
+    blind: Model
+    """A second model, which has seen no output from sample `split` on."""
     blind_run: Array
-    """The free run of a second model, which has seen no output from sample `split` on."""
     trace: Trace
     closed: bool
     """Whether the log was made under feedback."""
@@ -60,7 +61,7 @@ def usable(trace: Trace) -> list[slice]:
 def study(trace: Trace, fit: Callable[[Trace], Model], closed: bool) -> Study[Model]:
     split = trace.split()
     model, blind = fit(trace), fit(trace.between(0, split))
-    result = Study(model, model.simulate(trace), split, blind.simulate(trace, split), trace, closed)
+    result = Study(model, model.simulate(trace), split, blind, blind.simulate(trace, split), trace, closed)
     known = np.flatnonzero(np.isfinite(result.run))
     rows = slice(known[0], None) if len(known) and len(known) == len(trace) - known[0] else known
     output = trace.output[rows]

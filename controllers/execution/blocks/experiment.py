@@ -150,7 +150,7 @@ def _relay(b: Fields) -> None:
     if b.turns < QUICK_TURNS:
         if ahead > narrow:
             _turn(b, narrow)
-        elif b.since > 2 * b.settle and b.size < b.height:
+        elif b.since > b.within / 10 and b.size < b.height:
             b.size, b.since, b.turns = min(2 * b.size, b.height), 0.0, 0
     elif b.turns == QUICK_TURNS + WIDE_TURNS:
         if ahead > 0 or b.since > 4 * b.half:
