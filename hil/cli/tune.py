@@ -154,9 +154,9 @@ def _search(tuner: "Tuner", workers: "Workers", saving: "Saving", seconds: float
         if droppable and not was:
             raise KeyboardInterrupt
 
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, interrupt)
-    with contextlib.suppress(KeyboardInterrupt), progress() as show:
+    with contextlib.ExitStack() as stack, contextlib.suppress(KeyboardInterrupt), progress() as show:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            stack.callback(signal.signal, number, signal.signal(number, interrupt))
         while not (search.stopped or interrupted):
             droppable = True
             costs = tuner.costs(workers)

@@ -2,7 +2,8 @@
 
 import threading
 from collections import deque
-from typing import Any, cast
+from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -12,29 +13,12 @@ from controllers.execution.engine import Engine, Sequence
 from hil.rig.emulation import MOVE
 from hil.simulation import STAGES, Lane, Setup
 from hil.tuning.costs import Meters, Term
+from hil.tuning.script import Script
 from hil.tuning.slots import Slots
 from hil.verdict import Verdict, judge, unexpected
 
 COMPILING = threading.RLock()
 """Loading a kernel changes a setting of Numba's for a moment, so threads take turns."""
-
-
-class _Unison:
-    """The slots of many lanes as if they were one lane's. It notes whether anything was read in which they differ."""
-
-    def __init__(self, arena: Numbers) -> None:
-        self._arena, self.parted = arena, False
-
-    def __getitem__(self, slot: int) -> float:
-        column = self._arena[:, slot].tobytes()
-        self.parted |= column != column[:8] * len(self._arena)
-        return self._arena.item(0, slot)
-
-    def __setitem__(self, slot: int, value: float) -> None:
-        self._arena[:, slot] = value
-
-    def __array__(self, *_: Any, **__: Any) -> Numbers:
-        return self._arena[0]
 
 
 class Lanes:
@@ -58,8 +42,8 @@ class Lanes:
         """For each candidate, what `Meters.read` gives."""
         starts = np.tile(self._start, (len(rows), 1))
         starts[:, slots[0]] = rows[:, slots[1]]
-        if self._in_unison and len(rows) > 1 and (readings := self._together(starts)) is not None:
-            return readings
+        if self._in_unison and len(rows) > 1:
+            return self._together(starts)
         return np.vstack([self.alone(start)[0] for start in starts])
 
     def alone(self, start: Numbers | None = None) -> tuple[Numbers, list[Verdict]]:
@@ -72,24 +56,35 @@ class Lanes:
         failed = (sum(not verdict.passed for verdict in verdicts) - tripped) * self._expectations
         return self._meters.read(engine.arena, failed, bool(tripped)), verdicts
 
-    def _together(self, starts: Numbers) -> Numbers | None:
-        """One player serves all the lanes. None if that would have treated them differently."""
-        count = len(starts)
-        engine, sequence = self._engine(count)
-        if sequence.packs and count % PACKED > PACKED // 2:
-            engine, sequence = self._engine(count - count % PACKED + PACKED)
+    def _together(self, starts: Numbers) -> Numbers:
+        """One player serves all the lanes, but for any that it would have treated differently."""
+        count, (script, refusals) = len(starts), self._script
+        engine, sequence = self._engine(count + -count % PACKED)
+        if not sequence.packs or 0 < count % PACKED < PACKED // 2:
+            engine, sequence = self._engine(count)
         arena = engine.arena
         arena[:count], arena[count:] = starts, starts[-1]
-        unison = _Unison(arena)
-        lane = Lane(self.setup, cast("memoryview[float]", unison), steering_only=True)
-        if any(unison.parted for _ in lane.play(sequence.run, watch_trips=False)):
-            return None
-        failed = np.full(count, float(len(lane.refusals())))
+        strayed = script.replay(arena, sequence.run)[:count]
+        failed = np.full(count, float(refusals))
         for index in range(count if self.setup.scenario.claims and self._expectations else 0):
             slots = cast("memoryview[float]", arena[index].data)
             failed[index] += sum(not verdict.passed for verdict in judge(self.setup.scenario, slots, ()))
         tripped = arena[:count, self._meters.first_trip] >= 0
-        return self._meters.read(arena[:count], failed * self._expectations, tripped.astype(float))
+        readings = self._meters.read(arena[:count], failed * self._expectations, tripped.astype(float))
+        for index in np.flatnonzero(strayed):
+            readings[index] = self.alone(starts[index])[0]
+        return readings
+
+    @cached_property
+    def _script(self) -> tuple[Script, int]:
+        """From the rig as it is, with the number of steps that were refused."""
+        engine, sequence = self._engine(1)
+        engine.arena[0] = self._start
+        script = Script(engine.arena[0], sequence.run)
+        lane = Lane(self.setup, cast("memoryview[float]", script), steering_only=True)
+        deque(lane.play(script.run, watch_trips=False), maxlen=0)
+        script.run(0)
+        return script, len(lane.refusals())
 
     def _engine(self, lanes: int) -> tuple[Engine, Sequence]:
         engines = vars(self._own)

@@ -19,6 +19,7 @@ UNSTABLE = 1e6
 FREQUENCIES = 1200
 _MARGIN = 1.001
 """For a peak that lies between two of those."""
+_FINEST_TURN = 0.05
 
 
 def pids_of(rig: Rig) -> dict[str, pid.Settings]:
@@ -75,11 +76,11 @@ def usual_settings(survey: Survey) -> list[Setting]:
             late = present.get("ti", 40 * period) / 4
             guesses = {"kp": present.get("kp") or 1.0, "ti": 4 * late, "td": present.get("td") or late / 10}
         for key, value in present.items():
-            least, most = {"kp": (30, 100), "ti": (100, 30), "td": (100, 10)}[key]
+            least, most = {"kp": (30, 100), "ti": (100, 30), "td": (100, 5)}[key]
             low, high = min(guesses[key] / least, value or math.inf), max(guesses[key] * most, value)
             low, high = float(f"{low:.2g}"), float(f"{high:.2g}")
             place = (None, ("blocks", name, key))
-            guess = value or guesses[key]
+            guess = guesses[key]
             settings.append(Setting(f"{name}.{key}", [place], value, low, high, timed=key != "kp", guess=guess))
             settings[-1].may_vanish = key == "td"
     return settings
@@ -104,6 +105,9 @@ class Sensitivity:
         scans, back = round(held / response.period), np.exp(-1j * frequencies * response.period)
         hold = (1 - back**scans) / (scans * (1 - back))
         self._plant = response.at(frequencies) * hold * (1 if block.action == "heating" else -1)
+        # From here on the delay turns L faster than these frequencies can follow, so any phase may occur.
+        delay = response.period * (1 + np.argmax(response.pulse != 0))
+        self._spinning = np.diff(frequencies, prepend=frequencies[0]) * delay > _FINEST_TURN
         self._difference = 1 - np.exp(-1j * frequencies * self._period)
 
     def of(self, rows: Numbers) -> Numbers:
@@ -120,8 +124,11 @@ class Sensitivity:
         below = distance.imag < 0
         turns = (np.diff(below.astype(np.int8)) * (distance.real[:, 1:] < 0)).sum(axis=1)
         turns -= np.angle(distance[:, 0]) > math.pi / 4
-        peak = _MARGIN / np.maximum(np.abs(distance).min(axis=1), 1 / UNSTABLE)
-        return np.where(turns == 0, peak, UNSTABLE * (1 + np.log1p(np.abs(distance)).mean(axis=1)))
+        nearest = np.where(self._spinning, 1 - np.abs(distance - 1), np.abs(distance)).min(axis=1)
+        peak = _MARGIN / np.maximum(nearest, 1 / UNSTABLE)
+        return np.where(
+            (turns == 0) & (peak < UNSTABLE), peak, UNSTABLE * (1 + np.log1p(np.abs(distance)).mean(axis=1))
+        )
 
 
 def tuned_keys(space: Space, block: str) -> Mapping[str | int, int]:

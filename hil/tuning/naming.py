@@ -17,19 +17,7 @@ from hil.tuning.plan import Bounds, is_duration
 from hil.tuning.space import Setting, Space
 
 MOST_SETTINGS = 5000
-_FRAME = (
-    "range",
-    "step",
-    "resolution",
-    "every",
-    "per",
-    "limits",
-    "format",
-    "seed",
-    "sample_time",
-    "origin",
-    "trainings",
-)
+_FRAME = ("range", "step", "resolution", "every", "per", "limits", "sample_time", "format", "origin", "trainings")
 """These are tuned only when they are named outright."""
 _NOT_CONTROL = ("rig", "devices", "inputs", "outputs", "interlocks", "emulator")
 _RISING = ("triangle", "trapezoid", "rectangle", "s", "z", "pi")

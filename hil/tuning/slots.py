@@ -7,34 +7,36 @@ from controllers.design.genetic.selection import Numbers
 from hil.errors import Mistake
 from hil.rig.assembly import Assembly
 from hil.rig.rig import Rig
-from hil.rig.source import Source
+from hil.simulation import Setup
 from hil.tuning.space import Space
 
 Slots = tuple[NDArray[np.intp], NDArray[np.intp]]
 """Some slots, and the setting that fills each."""
+FEW = 3
 
 
 def samples(space: Space) -> Numbers:
-    """Both ends of the bounds, and enough candidates between for no two settings to have the same values."""
+    """Both ends of the bounds, and candidates between if there are many settings, or until no two are alike."""
     low, high, random = space.column("low"), space.column("high"), np.random.default_rng(0)
-    rows = np.array([random.uniform(low, high), low, high])
+    rows = np.array([low, high, random.uniform(low, high)][: 2 + (len(low) > FEW)])
     while len({column.tobytes() for column in space.tidied(rows).T}) < len(low) and len(rows) < 50:
         rows = np.vstack([rows, random.uniform(low, high)])
     return space.tidied(rows)
 
 
-def find_slots(space: Space, source: Source) -> Slots | None:
+def find_slots(space: Space, setup: Setup) -> Slots | None:
     """By building the rig for a few candidates. None if a setting does more than fill slots with its own value."""
-    rows, assembly = samples(space), Assembly(Rig(source))
-    program = assembly.rig.program
+    rows, assembly, program = samples(space), setup.assembly, setup.rig.program
     try:
-        others = [Assembly(Rig(space.applied(source, row))).rig.program for row in rows]
+        others = [Assembly(Rig(space.applied(setup.rig.source, row))).rig.program for row in rows]
     except Mistake:
         return None
+    # The plants' slots and stages come after the rig's own.
+    size = len(others[0].values)
     for other in others:
-        if len(other.values) != len(program.values) or other.stages != program.stages:
+        if len(other.values) != size or any(calls != program.stages[name] for name, calls in other.stages.items()):
             return None
-    values = np.array([program.values, *(other.values for other in others)])
+    values = np.array([program.values[:size], *(other.values for other in others)])
     differs = ((values != values[0]) & ~np.isnan(values).all(axis=0)).any(axis=0)
     # The time after which a reading counts as frozen follows a PID's ti. The result is checked with its own.
     for watch in (watch for group in assembly.groups.values() for watch in group.watches if watch.kind == "frozen"):

@@ -32,7 +32,7 @@ class Setting:
     choices: list[str] = field(default_factory=list)
     """For a cell of a rule table, the set that each whole number stands for."""
     guess: float | None = None
-    """Where to start, if the present value is no use."""
+    """Where to start, in place of the present value."""
     may_vanish: bool = False
     """Whether values at the low bound stand for zero, which a search by ratio never reaches."""
 
@@ -66,9 +66,12 @@ class Space:
     files: dict[Path, ModelFile] = field(default_factory=dict)
     rising: list[list[int]] = field(default_factory=list)
     """Groups of settings that must stay in order, as the corners of a triangle."""
+    _columns: dict[str, Any] = field(default_factory=dict)
 
     def column(self, name: str) -> Any:
-        return np.array([getattr(setting, name) for setting in self.settings])
+        if name not in self._columns:
+            self._columns[name] = np.array([getattr(setting, name) for setting in self.settings])
+        return self._columns[name]
 
     def tidied(self, rows: Numbers) -> Numbers:
         """Candidates as they would be written, so that what is scored is what the file gets."""

@@ -146,7 +146,7 @@ class Tuner:
         return [nominal, *others]
 
     def _slots_of(self, case: Case) -> Slots | None:
-        slots = find_slots(self.space, case.rig)
+        slots = find_slots(self.space, case.lanes.setup)
         if slots and case.lanes.steered:
             # A desk may go by what the rig file says, and not by the arena.
             row = samples(self.space)[:1]

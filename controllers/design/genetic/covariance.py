@@ -9,6 +9,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
+from controllers.design.genetic.bowl import MEMORY, MOST_FOR_BOWL, bottoms, terms
 from controllers.design.genetic.selection import Numbers
 
 MARGIN = 0.02
@@ -24,13 +25,15 @@ def folded(genes: Numbers) -> Numbers:
 
 
 class Cloud:
-    KEPT = ("mean", "stride", "covariance", "trail", "stride_trail")
+    KEPT = ("mean", "stride", "covariance", "trail", "stride_trail", "tried", "costs")
 
     def __init__(self, mean: Numbers, stride: float, size: int, steps: Numbers) -> None:
         """`steps` has the step of each gene that is a whole number, and zero for the others."""
         n = len(mean)
         self.mean, self.stride, self.covariance = mean, np.float64(stride), np.eye(n)
         self.trail, self.stride_trail = np.zeros(n), np.zeros(n)
+        self.tried, self.costs = np.empty(0), np.empty(0)
+        """The latest children, end to end, to which a bowl is fitted."""
         self._size, self._least = size, (LEAST_JUMP * steps) ** 2
         ranks = math.log((size + 1) / 2) - np.log(np.arange(1, size + 1))
         good, poor = ranks[: size // 2], ranks[size // 2 :]
@@ -50,14 +53,22 @@ class Cloud:
 
     def children(self, random: Generator) -> Numbers:
         variances, axes = np.linalg.eigh(self.covariance)
-        root = (axes * np.sqrt(np.maximum(variances, variances[-1] * 1e-16))) @ axes.T
+        lengths = np.sqrt(np.maximum(variances, variances[-1] * 1e-16))
+        root = (axes * lengths) @ axes.T
         self._normal = random.standard_normal((self._size, len(self.mean)))
+        if len(self.costs):
+            seen = (self.tried.reshape(len(self.costs), -1) - self.mean) @ ((axes / lengths) @ axes.T) / self.stride
+            guesses = bottoms(seen, self.costs, 1.5 * self._usual_length)
+            self._normal[: len(guesses)] = guesses
         self._moves = self._normal @ root
         return folded(self.mean + self.stride * self._moves)
 
     def learn(self, children: Numbers, costs: Numbers) -> None:
         order, half, n = np.argsort(costs, kind="stable"), self._size // 2, len(self.mean)
         normal, moves, weights = self._normal[order], self._moves[order], self._weights.copy()
+        if n <= MOST_FOR_BOWL:
+            self.tried = np.append(self.tried, self.mean + self.stride * self._moves)[-MEMORY * terms(n) * n :]
+            self.costs = np.append(self.costs, costs)[-MEMORY * terms(n) :]
         move = weights[:half] @ moves[:half]
         self.mean = self.mean + self.stride * move
         self.stride_trail = self._followed(self.stride_trail, weights[:half] @ normal[:half], self._stride_fading)
