@@ -64,8 +64,8 @@ class Training(Files):
     ] = None
     decay: Annotated[float, _option("decay", "X", "The cost of a weight's square, such as 1e-4.", min=0, max=1)] = 0.0
     prune: Annotated[bool, typer.Option("--prune", help="Cut the weights that decay to nothing, and retrain.")] = False
-    rate: Annotated[float | None, _option("rate", "X", "Backprop's first rate: 0.01.", min=1e-9, max=100)] = None
-    momentum: Annotated[float | None, _option("momentum", "X", "Backprop's: 0.9.", min=0, max=0.999)] = None
+    rate: Annotated[float | None, _option("rate", "X", "Backprop's first learning rate.", min=1e-9, max=100)] = None
+    momentum: Annotated[float | None, _option("momentum", "X", "Backprop's. By default 0.9.", min=0, max=0.999)] = None
     batch: Annotated[int | None, _option("batch", "N", "Backprop steps after N samples, not all.", min=1)] = None
     check: Annotated[list[str] | None, _option("check", "LOG", "Also give the error on this other log.")] = None
 
@@ -77,8 +77,6 @@ class Training(Files):
             raise Mistake(f"--hidden {self.hidden}: write the neurons in each layer, such as 8 or 12,6, or 0 for none.")
         names = ("linear_path", "method", "epochs", "goal", "hold_back", "decay", "prune", "rate", "momentum", "batch")
         given = {name: value for name in names if (value := getattr(self, name)) is not None}
-        if wrong := [name for name, value in given.items() if value != value]:
-            raise Mistake(f"--{wrong[0].replace('_', '-')} is not a number.")
         if (own := given.keys() & {"rate", "momentum", "batch"}) and self.method != "backprop":
             raise Mistake(f"--{min(own)} is for --method backprop.")
         layers = tuple(int(size) for size in hidden.split(",") if size != "0")

@@ -18,6 +18,8 @@ REMEMBERED = 20
 """The steps from which L-BFGS estimates the curvature."""
 FASTER, SLOWER, TOLERATED = 1.05, 0.7, 1.04
 """The adaptive rate of Vogl and others (1988): up after a good epoch, down after one that is this much worse."""
+JOLTED, COOLER = 3.0, 0.98
+"""With steps on few samples, every other epoch is worse by chance. Only one that is this much worse is undone."""
 
 
 class Slopes(Protocol):
@@ -124,9 +126,9 @@ def back_propagation(
             samples = fit.sweep.features, fit.targets, random.permutation(fit.targets.shape[1]), batch
             _epoch()(fit.sweep.layers, trial, velocity, *samples, rate * cost.free, momentum, cost.decay)
         new_value = cost.value(trial)
-        if new_value <= TOLERATED * value:
-            # Steps on single samples leave a noise that only a falling rate takes away.
-            rate *= FASTER if new_value < value else SLOWER if batch else 1.0
+        if new_value <= (TOLERATED if batch is None else JOLTED) * value:
+            # Steps on few samples leave a noise that only a slowly falling rate takes away.
+            rate *= FASTER if new_value < value else 1.0 if batch is None else COOLER / FASTER
             weights, value = trial, new_value
         else:
             rate, velocity = rate * SLOWER, np.zeros(len(weights))

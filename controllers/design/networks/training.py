@@ -41,7 +41,8 @@ class Recipe:
     hold_back: float = 1 / 3
     decay: float = 0.0
     prune: bool = False
-    rate: float = 0.01
+    rate: float | None = None
+    """Back-propagation's first. By default 0.001 for each sample of a batch, and 0.01 at most."""
     momentum: float = 0.9
     batch: int | None = None
     seed: int = 0
@@ -139,5 +140,6 @@ def _descend(cost: Cost, weights: Numbers, judge: Callable[[Numbers], float], re
 def _steps(method: Method, cost: Cost, weights: Numbers, recipe: Recipe) -> Iterator[Numbers]:
     if method == "backprop":
         random = np.random.default_rng(recipe.seed)
-        return descents.back_propagation(cost, weights, recipe.rate, recipe.momentum, recipe.batch, random)
+        rate = recipe.rate or 0.001 * min(recipe.batch or 10, 10)
+        return descents.back_propagation(cost, weights, float(rate), recipe.momentum, recipe.batch, random)
     return (descents.levenberg_marquardt if method == "lm" else descents.lbfgs)(cost, weights)

@@ -84,20 +84,28 @@ def step(b: Fields, dt: float) -> None:
         for signal in range(output):
             fill(b, signal, b.level if signal == moved else b.sources[signal])
         fill(b, output, b.pv)
-    for _ in range(samples_due(b, dt)):
-        b.head = _held(b, int(b.head), b.level, 1)
+    b.head = _held(b, b.level, samples_due(b, dt))
     b.prediction, b.outside = b.past[output, int(b.head)], beyond(b) > b.margin
-    if b.first or b.control == OFF:
-        # Out of control it aims where the present input leads, so that it takes over without a bump.
-        b.aim = _reached(b, b.level)
-    if b.control != OFF:
-        b.aim -= (b.sp - (b.pv - b.prediction) - b.aim) * math.expm1(-dt / b.filter)
-        b.level = _inverted(b, clip(b.level, b.low, b.high))
+    # The input that, held, takes the model to the aim: by secants, of which only those that come nearer count.
+    trial, miss = clip(b.level, b.low, b.high), math.inf
+    for search in range(1 if b.control == OFF else 1 + SEARCHES):
+        reached = b.past[output, _held(b, trial, int(b.ahead))]
+        if search == 0:
+            _aim(b, reached, dt)
+            following = trial + math.copysign(NUDGE * (b.high - b.low), (b.low + b.high) / 2 - trial)
+        elif reached - b.aim == miss:
+            break
+        else:
+            following = clip(b.level - miss * (trial - b.level) / (reached - b.aim - miss), b.low, b.high)
+        if abs(reached - b.aim) < abs(miss) and b.control != OFF:
+            b.level, miss = trial, reached - b.aim
+        trial = (b.level + following) / 2 if following == trial else following
     b.out = clip(b.level, b.low, b.high)
 
 
-def _held(b: Fields, place: int, level: float, samples: int) -> int:
-    """Run the model on from a place in the ring, with its inputs held, and give the place at which it ends."""
+def _held(b: Fields, level: float, samples: int) -> int:
+    """Run the model on from the present, with its inputs held, and give the place in the ring at which it ends."""
+    place = int(b.head)
     for _ in range(samples):
         place = after(b, place)
         for signal in range(len(b.sources)):
@@ -107,23 +115,12 @@ def _held(b: Fields, place: int, level: float, samples: int) -> int:
     return place
 
 
-def _reached(b: Fields, level: float) -> float:
-    return b.past[len(b.sources), _held(b, int(b.head), level, int(b.ahead))]
-
-
-def _inverted(b: Fields, level: float) -> float:
-    """The input that, held, takes the model to the aim: by secants, of which only those that come nearer count."""
-    miss = _reached(b, level) - b.aim
-    trial = level + math.copysign(NUDGE * (b.high - b.low), (b.low + b.high) / 2 - level)
-    for _ in range(SEARCHES):
-        trial_miss = _reached(b, trial) - b.aim
-        if trial_miss == miss:
-            break
-        crossing = clip(level - miss * (trial - level) / (trial_miss - miss), b.low, b.high)
-        if abs(trial_miss) < abs(miss):
-            level, miss = trial, trial_miss
-        trial = (level + crossing) / 2 if crossing == trial else crossing
-    return level
+def _aim(b: Fields, reached: float, dt: float) -> None:
+    """Out of control it aims where the present input leads, so that it takes over without a bump."""
+    if b.first or b.control == OFF:
+        b.aim = reached
+    if b.control != OFF:
+        b.aim -= (b.sp - (b.pv - b.prediction) - b.aim) * math.expm1(-dt / b.filter)
 
 
 def track(b: Fields, dt: float) -> None:

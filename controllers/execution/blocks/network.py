@@ -4,7 +4,21 @@ import math
 import re
 from typing import ClassVar
 
-from controllers.execution.block import FREE, OFF, Fields, Fixed, Input, Inputs, Memory, Outcomes, Results
+import numpy as np
+
+from controllers.execution.block import (
+    FREE,
+    OFF,
+    Duration,
+    Fields,
+    Fixed,
+    Input,
+    Inputs,
+    Memory,
+    Outcomes,
+    Results,
+    State,
+)
 from controllers.execution.networks.running import (
     START,
     Networked,
@@ -25,6 +39,9 @@ class Settings(Networked):
 
     start: Input | None = None
     """Where a plant model's output starts. By default, where it did in the log."""
+    transfer: Duration = 0.0
+    """For a controller that an expression switches in: the time over which it fades from the value that it takes
+    over to its own. Arming and a change of mode need none, since the output does that."""
 
     results: ClassVar = ()
 
@@ -36,11 +53,15 @@ class Settings(Networked):
         names = [re.sub(r"\W+|^(?=\d)", "_", s.name) for s in network.outputs] if network.outputs[1:] else ["out"]
         if len({*names, "outside"}) <= len(names):
             raise ValueError(f"the results {', '.join(names)} and outside must all differ. Rename the log's columns.")
-        follows = network.job != "plant" and (network.incremental or any(s.lags for s in network.outputs))
+        if self.transfer and (network.incremental or network.job not in ("copy", "inverse")):
+            raise ValueError(f"{self.file.name} is no controller that could bump. Leave out transfer.")
+        follows = network.incremental or self.transfer
         return network_memory(network) | {
             "sources": self.wired(network.inputs),
             "start": Inputs([] if self.start is None else [self.start]),
             "incremental": Fixed(network.incremental),
+            "bumps": State(np.zeros(len(names))),
+            "fading": State(np.zeros(len(names))),
             "results": Results([*names, "outside"]),
             "outcomes": Outcomes([name if follows else None for name in names]),
         }
@@ -58,9 +79,8 @@ def step(b: Fields, dt: float) -> None:
         applied, control = b.outcomes[output, 0], b.outcomes[output, 1]
         if control != FREE and not math.isnan(applied):
             b.past[count + output, int(b.head)] = applied
-            if control == OFF:
-                fill(b, count + output, applied)
-    for _ in range(samples_due(b, dt)):
+    due = samples_due(b, dt)
+    for _ in range(due):
         last, now = int(b.head), after(b, int(b.head))
         for signal in range(count):
             b.past[signal, now] = b.sources[signal]
@@ -69,8 +89,19 @@ def step(b: Fields, dt: float) -> None:
             value = thought(b, count + output)
             if b.incremental:
                 value = b.past[count + output, last] + (0.0 if b.outcomes[output, 1] == OFF else value)
+            elif b.transfer:
+                value += _bump(b, output, value, dt / due)
             b.results[output] = bounded(b, count + output, value)
             if math.isfinite(value):
                 b.past[count + output, now] = b.results[output]
         b.head = now
     b.results[len(b.outcomes)] = beyond(b) > b.margin
+
+
+def _bump(b: Fields, output: int, value: float, dt: float) -> float:
+    applied, control = b.outcomes[output, 0], b.outcomes[output, 1]
+    if control == OFF and math.isfinite(applied - value):
+        b.bumps[output], b.fading[output] = applied - value, 1.0
+    else:
+        b.fading[output] = max(b.fading[output] - dt / b.transfer, 0.0)
+    return b.bumps[output] * b.fading[output]

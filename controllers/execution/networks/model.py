@@ -71,6 +71,8 @@ class Network(Model):
             raise ValueError("two signals have one name")
         if not all(signal.lags for signal in self.inputs) or any(0 in signal.lags for signal in self.outputs):
             raise ValueError("an input has no lags, or an output has a lag of 0")
+        if self.job != "plant" and any(signal.lags for signal in self.outputs):
+            raise ValueError("only a plant reads its own output")
         if self.job == "plant" and (len(self.outputs) > 1 or any(0 in signal.lags for signal in self.inputs)):
             raise ValueError("a plant has one output, and no lag of 0")
         if self.sample_time is None and (self.incremental or any(lag for _, lag in self.taps)):
