@@ -71,6 +71,8 @@ class Assembly:
         for part in rig.parts.values():
             part.before_blocks(self)
         self._circuit.compute_blocks()
+        for part in rig.parts.values():
+            part.after_blocks(self)
         sources = {
             name: self._lowering(self.groups[tag.keys.group]).lower(tag.keys.source)
             for name, tag in rig.outputs.items()

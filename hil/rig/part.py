@@ -33,6 +33,9 @@ class Part:
     def before_blocks(self, assembly: "Assembly") -> None:
         """Append to the scan, after the inputs have been validated."""
 
+    def after_blocks(self, assembly: "Assembly") -> None:
+        """Append to the scan, before the interlocks and the outputs' sources are computed."""
+
     def after_outputs(self, assembly: "Assembly") -> None:
         """Append to the scan, after the interlocks, the limits and tracking."""
 
