@@ -15,13 +15,23 @@ MOST_TABLES = 100_000
 _BLANK = re.compile(r"\{zone(?:\.([^{}]*))?\}")
 
 
+def is_other_thing(one: Table, other: Table) -> bool:
+    """A table that changes its kind or its plant inherits nothing."""
+    return any(key in one and key in other and one[key] != other[key] for key in ("kind", "plant"))
+
+
 class Frames:
     """Rewrites a rig file's tables in place, so that nothing else need know of templates or zones."""
 
     def __init__(
-        self, tables: Table, origins: dict[Where, Path | None], origin: Callable[[Where], Path | None]
+        self,
+        tables: Table,
+        origins: dict[Where, Path | None],
+        origin: Callable[[Where], Path | None],
+        layers: list[Path | None],
     ) -> None:
-        self._tables, self._origins, self._origin = tables, origins, origin
+        """`layers` are the files in the order in which they were laid over each other."""
+        self._tables, self._origins, self._origin, self._layers = tables, origins, origin, layers
         self._templates, self._zones = self._section("templates"), self._section("zones")
         self._ancestors: dict[Where, list[str]] = {}
         self._stamped = 0
@@ -89,6 +99,19 @@ class Frames:
             there = (*source, written)
             key = str(self._filled(written, zone, there))
             here = (*where, key)
+            if zone and key in table and self._gives_way(table[key], here, value, there):
+                old = table.pop(key)
+                if value is False and isinstance(old, dict | str):
+                    continue
+            if (
+                zone
+                and isinstance(old := table.get(key), dict)
+                and isinstance(value, dict)
+                and is_other_thing(old, value)
+            ):
+                continue
+            if zone and value is False and EACH in written:
+                continue
             if table.get(key) is False and isinstance(value, dict | str):
                 del table[key]
             elif isinstance(value, dict) and isinstance(table.setdefault(key, {}), dict):
@@ -96,6 +119,14 @@ class Frames:
                 self._fill(table[key], here, value, there, zone)
             elif key not in table:
                 table[key], self._origins[here] = self._filled(value, zone, there), self._origin(there)
+
+    def _gives_way(self, own: Any, here: Where, stamped: Any, there: Where) -> bool:
+        """What is said of one zone wins over what is said of all, unless that comes from a later file."""
+        if isinstance(own, dict) and isinstance(stamped, dict):
+            if not is_other_thing(own, stamped):
+                return False
+            here, there = (*here, "kind"), (*there, "kind")
+        return self._layers.index(self._origin(there)) > self._layers.index(self._origin(here))
 
     def _filled(self, value: Any, zone: str | None, where: Where) -> Any:
         if zone is None:

@@ -7,13 +7,11 @@ from typing import Any
 
 from hil.errors import Mistake
 from hil.files import read_text
-from hil.rig.frames import Frames
+from hil.rig.frames import Frames, is_other_thing
 
 Table = dict[str, Any]
 Where = tuple[str, ...]
 OPTION = "--set"
-# A table that changes one of these keys is a different thing, and inherits nothing.
-_IDENTITIES = ("kind", "plant")
 
 
 class Source:
@@ -33,13 +31,14 @@ class Source:
         """Those of the files that a key names."""
         self.tables: Table = {}
         self._origins: dict[Where, Path | None] = {}
+        self._layers: list[Path | None] = []
         self._lay_file(self.path, [])
         if layer:
             self._lay(self.tables, layer[1], (), Path(layer[0]))
         for override in overrides:
             self._override(override)
         if "duration" not in self.tables:
-            Frames(self.tables, self._origins, self.origin).expand()
+            Frames(self.tables, self._origins, self.origin, self._layers).expand()
 
     def packed(self) -> Table:
         return {"path": str(self.path), "overrides": self.overrides, "files": self.files, "layer": self.layer}
@@ -88,6 +87,7 @@ class Source:
         self._lay(self.tables, tables, (), path)
 
     def _lay(self, under: Table, over: Table, where: Where, origin: Path | None) -> None:
+        self._layers += [] if where else [origin]
         for key, value in over.items():
             here = (*where, key)
             if not isinstance(value, dict):
@@ -98,9 +98,7 @@ class Source:
                     under[key] = value
                 continue
             old = under.get(key)
-            if not isinstance(old, dict) or (
-                origin and any(k in value and k in old and value[k] != old[k] for k in _IDENTITIES)
-            ):
+            if not isinstance(old, dict) or (origin and is_other_thing(value, old)):
                 under[key], self._origins[here] = {}, origin
             self._lay(under[key], value, here, origin)
 

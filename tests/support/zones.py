@@ -30,3 +30,7 @@ def rig_file(folder, text):
 def played(folder, duration, text, steps=""):
     rig_file(folder, text)
     return Simulated(scenario_file(folder, duration, steps))
+
+
+def rule(name, when, keys=""):
+    return f'rules.{name} = {{ when = "{when}"{", " * bool(keys)}{keys} }}\n'

@@ -62,3 +62,13 @@ def test_a_setting_from_the_command_line_reaches_a_zones_block():
 def test_a_wrong_frame_is_named(tmp_path, text, message):
     with pytest.raises(Mistake, match=message):
         tables(tmp_path, text)
+
+
+def test_what_a_later_file_says_of_every_zone_wins_over_an_earlier_one(tmp_path):
+    rig_file(tmp_path, ZONES + 'x.top = { a = 1, b = 1 }\nx.floor.a = 1\ny.top = { kind = "p", c = 1 }\nz.top.a = 1')
+    later = 'extends = "rig.toml"\nx."{zone}".a = 2\ny."{zone}".kind = "q"\ny.flue.kind = "r"\nz."{zone}" = false'
+    (tmp_path / "later.toml").write_text(later)
+    found = Source(tmp_path / "later.toml", ["x.floor.a=3"]).tables
+    assert found["x"] == {"top": {"a": 2, "b": 1}, "floor": {"a": 3}, "flue": {"a": 2}}
+    assert found["y"] == {"top": {"kind": "q"}, "floor": {"kind": "q"}, "flue": {"kind": "r"}}
+    assert found["z"] == {}

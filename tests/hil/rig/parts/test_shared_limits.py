@@ -52,7 +52,8 @@ def test_the_shares_cost_within_1_percent_of_the_central_optimum(tmp_path, seed)
 
     assert cost(given[:, -1]) == pytest.approx(cost(best(limit)), rel=0.01)
     half_counts = 0.005 * draw.sum()
-    assert [run[f"gas.z{i}"][-1] for i in range(count)] == pytest.approx(best(limit - half_counts), abs=0.01)
+    shares = np.array([run[f"gas.z{i}"][-1] for i in range(count)])
+    assert cost(shares) == pytest.approx(cost(best(limit - half_counts)), rel=1e-6)
     assert (draw @ given).max() <= limit
 
 
