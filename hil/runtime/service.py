@@ -170,6 +170,7 @@ def _supervise(
     supervisor = Supervisor(rig, orders, status, ring, None if request.emulate else folder, recorder.event, kept)
     supervisor.on_scanning, supervisor.on_journal = recorder.started, recorder.journal
     fixed = "it is playing a scenario, which runs from its files alone." if scenario else ""
+    fixed = "it was started for a test on a loop, and ends with that." if request.until else fixed
     applying = Applying(versions, supervisor, status, recorder, fixed, request.duration is not None)
     url = stack.enter_context(open_door(folder, request.entrance, status, supervisor, applying))
     stack.enter_context(recorder)
