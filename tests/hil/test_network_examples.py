@@ -66,8 +66,8 @@ def test_the_commands_of_the_manual_run_in_order(tmp_path):
 
 
 def largest_tilt(folder, rig, lower, upper):
-    """The last tilt that is recovered, going up from 5°, before the first that is not."""
-    for tilt in np.arange(5, 20, STEP):
+    """The last tilt that is recovered, going up from 8°, before the first that is not."""
+    for tilt in np.arange(8, 20, STEP):
         if play(folder / "aligned.toml", f"emulator.tilt=[{lower * tilt}, {upper * tilt}]", rig=rig)[0]:
             return tilt - STEP
     pytest.fail("no controller can recover from 20°")

@@ -1,6 +1,5 @@
 """The ways down the error. Each yields the weights after every epoch, and ends when it can do no better."""
 
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -14,8 +13,8 @@ from controllers.design.networks.slopes import Fit
 from controllers.execution.networks.model import Numbers
 from controllers.execution.networks.passes import backward, forward
 
-REMEMBERED = 20
-"""The steps from which L-BFGS estimates the curvature."""
+REMEMBERED = 100
+"""The most steps from which L-BFGS estimates the curvature."""
 FASTER, SLOWER, TOLERATED = 1.05, 0.7, 1.04
 """The adaptive rate of Vogl and others (1988): up after a good epoch, down after one that is this much worse."""
 JOLTED, COOLER = 3.0, 0.98
@@ -75,39 +74,46 @@ def levenberg_marquardt(cost: Cost, weights: Numbers) -> Iterator[Numbers]:
 
 
 def lbfgs(cost: Cost, weights: Numbers) -> Iterator[Numbers]:
-    recent: deque[tuple[Numbers, Numbers, float]] = deque(maxlen=REMEMBERED)
-    value, gradient = cost.gradient(weights)
+    recent, (value, gradient) = _Recent(len(weights)), cost.gradient(weights)
+    recent.scale = 1 / max(float(np.linalg.norm(gradient)), 1.0)
     while gradient.any():
-        step = -_times_inverse_curvature(gradient, recent)
+        step = -recent.times_inverse_curvature(gradient)
         for _ in range(40):
             new_value, new_gradient = cost.gradient(weights + step)
-            if new_value < value + 1e-4 * float(gradient @ step):
+            if new_value < value + 1e-4 * min(float(gradient @ step), 0.0):
                 break
             step *= 0.4
         else:
             return
-        change = new_gradient - gradient
-        if (bend := float(step @ change)) > 1e-10 * float(change @ change):
-            recent.append((step, change, bend))
-        elif recent:
-            recent.popleft()
+        recent.add(step, new_gradient - gradient)
         weights, value, gradient = weights + step, new_value, new_gradient
         yield weights
 
 
-def _times_inverse_curvature(gradient: Numbers, recent: deque[tuple[Numbers, Numbers, float]]) -> Numbers:
-    """Nocedal's two loops."""
-    if not recent:
-        return gradient / max(float(np.linalg.norm(gradient)), 1.0)
-    result, shares = gradient.copy(), []
-    for step, change, bend in reversed(recent):
-        shares.append(step @ result / bend)
-        result -= shares[-1] * change
-    _, change, bend = recent[-1]
-    result *= bend / (change @ change)
-    for step, change, bend in recent:
-        result += (shares.pop() - change @ result / bend) * step
-    return result
+class _Recent:
+    """A ring of steps, and of the gradient's change over each. Nocedal's two loops are written as products with the
+    inverse of the triangle of steps times later changes (Byrd, Nocedal and Schnabel, 1994)."""
+
+    def __init__(self, weights: int) -> None:
+        size = int(np.clip(2_000_000 // weights, 10, REMEMBERED))
+        self.steps, self.changes = np.zeros((2, size, weights))
+        self.inverse, self.bends, self.scale, self.count = np.zeros((size, size)), np.zeros(size), 1.0, 0
+
+    def add(self, step: Numbers, change: Numbers) -> None:
+        place, self.count = self.count % len(self.bends), self.count + 1
+        self.inverse[place] = self.inverse[:, place] = 0.0
+        if (bend := float(step @ change)) <= 1e-10 * float(change @ change):
+            # The error bends the wrong way here, so longer steps will pay.
+            self.scale *= 2
+            return
+        self.inverse[:, place] = self.inverse @ (self.steps @ change) / -bend
+        self.inverse[place, place], self.bends[place], self.scale = 1 / bend, bend, bend / float(change @ change)
+        self.steps[place], self.changes[place] = step, change
+
+    def times_inverse_curvature(self, gradient: Numbers) -> Numbers:
+        shares = self.inverse @ (self.steps @ gradient)
+        rest = self.scale * (gradient - shares @ self.changes)
+        return rest + (self.bends * shares - self.changes @ rest) @ self.inverse @ self.steps
 
 
 def back_propagation(

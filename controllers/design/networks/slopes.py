@@ -12,10 +12,12 @@ from controllers.execution.networks.model import Numbers
 from controllers.execution.networks.passes import backward, forward
 
 Table = NDArray[np.int64]
-TILE = 512
+TILE = 1024
 """The samples that go through a pass together. They stay in the processor's cache."""
-CURVATURE_SAMPLES = 16_384
+CURVATURE_SAMPLES = 8192
 """The curvature only shapes a step, so in a long log this many samples do for it. The gradient takes them all."""
+COARSE = 1e-4
+"""While the error is above this, single precision does for the curvature too, at twice the speed."""
 
 
 @cache
@@ -47,12 +49,12 @@ class Sweep:
         self.layers, self.features = layers, features
         self.outputs = slice(int(layers[-1, 1]), int(layers[-1, 2]))
         self.forward, self.backward = passes()
-        self._spaces: dict[tuple[str, int], Numbers] = {}
+        self._spaces: dict[tuple[str, int, type], Numbers] = {}
 
-    def space(self, name: str, rows: int, columns: int) -> Numbers:
-        if (name, columns) not in self._spaces:
-            self._spaces[name, columns] = np.empty((rows, columns))
-        return self._spaces[name, columns]
+    def space(self, name: str, rows: int, columns: int, kind: type = np.float64) -> Numbers:
+        if (name, columns, kind) not in self._spaces:
+            self._spaces[name, columns, kind] = np.empty((rows, columns), kind)
+        return self._spaces[name, columns, kind]
 
     def tiles(self, weights: Numbers) -> Iterator[tuple[slice, Numbers]]:
         """Each tile's columns, and its units after the forward pass."""
@@ -76,11 +78,13 @@ class Sweep:
         self.backward(self.layers, weights, units, slopes)
         return slopes
 
-    def jacobian(self, weights: Numbers, units: Numbers, output: int) -> tuple[Numbers, Numbers]:
+    def jacobian(
+        self, weights: Numbers, units: Numbers, output: int, kind: type = np.float64
+    ) -> tuple[Numbers, Numbers]:
         """The slope of one output in each sample of a tile: by each weight, and by each unit."""
         chosen = np.arange(self.outputs.stop - self.outputs.start)[:, np.newaxis] == output
-        slopes = self.slopes(weights, units, chosen.astype(float))
-        jacobian = self.space("jacobian", len(weights), units.shape[1])
+        slopes: Numbers = self.slopes(weights, units, chosen.astype(float)).astype(kind, copy=False)
+        jacobian, units = self.space("jacobian", len(weights), units.shape[1], kind), units.astype(kind, copy=False)
         for sources, neurons, part in by_layer(self.layers, jacobian):
             part[:, 0] = slopes[neurons]
             np.multiply(slopes[neurons, np.newaxis], units[sources], out=part[:, 1:])
@@ -112,14 +116,13 @@ class Fit:
 
     def curvature(self, weights: Numbers) -> tuple[float, Numbers, Numbers]:
         """Those two, and Gauss and Newton's estimate of the second derivatives."""
-        sweep, error, seen = self.sweep, 0.0, 0
-        gradient, curvature = np.zeros(len(weights)), np.zeros((len(weights), len(weights)))
+        sweep, (error, gradient) = self.sweep, self.gradient(weights)
+        curvature, seen = np.zeros((len(weights), len(weights))), 0
         for columns, units in sweep.tiles(weights):
-            if columns.start >= max(CURVATURE_SAMPLES, 20 * len(weights)):
-                return *self.gradient(weights), 2 * curvature / seen
-            for output, misses in enumerate(units[sweep.outputs] - self.targets[:, columns]):
-                jacobian, _ = sweep.jacobian(weights, units, output)
-                error, seen = error + float(misses @ misses), seen + len(misses)
-                gradient += jacobian @ misses
+            for output in range(len(self.targets)):
+                jacobian, _ = sweep.jacobian(weights, units, output, np.float32 if error > COARSE else np.float64)
                 curvature += jacobian @ jacobian.T
-        return error / seen, 2 * gradient / seen, 2 * curvature / seen
+                seen += jacobian.shape[1]
+            if columns.stop >= max(CURVATURE_SAMPLES, 20 * len(weights)):
+                break
+        return error, gradient, 2 * curvature / seen

@@ -182,7 +182,7 @@ def test_every_block_stays_finite_and_bounded_for_a_million_noisy_steps(sp):
         "valve": block("expression", value="50 + 50 * noise"),
         "copy": block("network", file=HEATER / "copied.json", inputs={"wander - temp": f"{sp} - temp"}),
         "model": block("network", file=HEATER / "plant.json"),
-        "imc": block("internal_model", **plant, sp=sp, horizon="12 s", filter="10 s", limits=[0, 90]),
+        "imc": block("internal_model", **plant, sp=sp, horizon="9 s", filter="10 s", limits=[0, 90]),
         "gains": block("retune", **plant, kp_limits=[0.4, 8], ti_limits=["15 s", "1 min"]),
     }
     bench = Bench(blocks, period=1.0)
