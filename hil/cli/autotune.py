@@ -94,7 +94,7 @@ def autotune(
         emulate=emulate,
         speed=None if pace == 1 else pace,
         data=data,
-        until=None if stay else f"{BLOCK}.over",
+        until="tripped" if stay else f"{BLOCK}.over",
     )
     ran = run_service(request, as_json)
     result = {key: ran[key] for key in ("run", "state", "trip")} | {

@@ -91,7 +91,10 @@ def _process(form: Form, trace: Trace, wish: Wish) -> Identified:
     start = "at rest" if fit.at_rest else "not taken to be at rest: its state was fitted"
     lines = [*process_lines(process, fit.doubts, _per(wish, wish.inputs[0])), ("start", start)]
     notes = [f"The model is uncertain by {fit.vagueness:.0%}. Larger or more steps would sharpen it."]
-    return Identified(result, facts, lines, lambda: Emulated(keys, process), notes * (fit.vagueness > VAGUE))
+    notes *= fit.vagueness > VAGUE
+    if form == "sopdt" and process.time_constants and process.time_constants[1] < 2 * trace.period:
+        notes.append("The second time constant is too short to tell from dead time. --model fopdt will do.")
+    return Identified(result, facts, lines, lambda: Emulated(keys, process), notes)
 
 
 def _orders(trace: Trace, poles: int | None, terms: Sequence[int], delays: Sequence[int], method: Method) -> Orders:

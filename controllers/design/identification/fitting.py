@@ -27,12 +27,12 @@ class Fit:
     output_rest: float
     """A steady state."""
     doubts: tuple[float, ...]
-    """Standard errors: of the gain, the dead time and, with a lag, of that and of gain / lag."""
+    """Standard errors: of the gain, the dead time and, with a lag, of that, of gain / lag and of dead time + lag."""
 
     @property
     def vagueness(self) -> float:
         """The larger standard error, as a share: of the gain, or of the times together."""
-        times = math.hypot(*self.doubts[1:3]) / self.process.time_scale if self.process.lag else 0.0
+        times = self.doubts[4] / self.process.time_scale if self.process.lag else 0.0
         return max(self.doubts[0] / abs(self.process.gain or 1e-300), times)
 
     def simulate(self, trace: Trace, known: int | None = None) -> Array:
@@ -124,13 +124,17 @@ class _Problem:
             max_nfev=60,
         )
         process = self.process(np.where((found.x < 1e-4) & (np.arange(size) == 1), 0.0, found.x))
-        spread = evidence.covariance(found.jac, found.fun)
+        # A second lag within a sample or two only trades with the dead time, and their sum is what is known.
+        size -= bool(size == 4 and process.lag and process.inertia / process.lag < 2 * period)
+        spread = evidence.covariance(found.jac[:, :size], found.fun)
         doubts = [abs(start.gain) * _root(spread[0, 0]), period * _root(spread[1, 1])]
         if process.lag is not None:
             slope = np.array([1 / (found.x[0] or 1e-300), 0, -1, 0][:size])
+            total = np.array([0, period, process.lag, 0][:size])
             doubts += [
                 process.lag * _root(spread[2, 2]),
                 abs(process.gain) / process.lag * _root(slope @ spread @ slope),
+                _root(total @ spread @ total),
             ]
         return Fit(process, self.at_rest, *self.errors(process)[1], tuple(map(float, doubts))), rms(found.fun) * scale
 
