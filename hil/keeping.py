@@ -28,7 +28,7 @@ class Keeping:
         learned = {name: (likeness, self._lane.take(slots)) for name, (likeness, slots) in self._learners.items()}
         return {
             "setpoints": {
-                name: {"declared": self._rig.setpoints[name][0].value, "value": value}
+                name: {"declared": self._rig.setpoints[name][0].value, "value": value, "lent": name in panel.lent}
                 for name, value in panel.commanded.items()
             },
             "learned": {
@@ -68,6 +68,8 @@ class Keeping:
             if name in self._rig.setpoints:
                 declared = self._rig.setpoints[name][0].value
                 self._panel.commanded[name] = entry["value"] if declared == entry["declared"] else declared
+                if entry["lent"]:
+                    self._panel.put(self._rig.setpoints[name][1]["value"], self._panel.commanded[name])
         self._restore_desks(kept, None)
 
     def _restore_desks(self, kept: Kept, outage: float | None) -> None:

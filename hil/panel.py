@@ -74,6 +74,8 @@ class Panel:
         self.on_put: Callable[[int, float], None] = lambda slot, value: None
         self.fault_at: Callable[[int], str | None] = image.faults.get
         """Why a link has no raw number for a slot."""
+        self.lent: set[str] = set()
+        """The setpoints that are held at another value for now, and will go back to the commanded one."""
         self.who = ""
         """Whose command is being obeyed. Empty between commands."""
         self.event: Callable[[str, str], None] = lambda kind, text: None

@@ -113,8 +113,10 @@ class RuleDesk(Desk):
 
     def _remember_setpoints(self) -> None:
         """What a rule only holds must not be what a restart, or a live change that drops the rule, goes on from."""
+        self.panel.lent.clear()
         for target in self._held():
             if target.name in self.rig.setpoints:
+                self.panel.lent.add(target.name)
                 keep = target.wishes[int(self._lane[target.hold["winner"]]) - 1].keep
                 self.panel.commanded[target.name] = self.panel.get(target.hold["given" if keep else "before"])
 
