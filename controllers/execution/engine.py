@@ -24,19 +24,20 @@ class Engine:
         self.slots: memoryview[float] = self.arena[0].data.cast("B").cast("d")
         """The first lane. A memoryview reads and writes single numbers faster than an array does."""
 
-    def sequence(self, *stages: str, alerts: Collection[int] = ()) -> "Sequence":
+    def sequence(self, *stages: str, alerts: Collection[int] = (), brief: bool = False) -> "Sequence":
         """Some stages, in order, ready to run. Compiles what the cache does not hold.
 
         A run stops early after a scan that changes one of the `alerts`, which are slots of the first lane.
+        `brief` work would not repay compiling for packs, so it has them only if the cache does.
         """
         calls: list[Call | None] = []
         for stage in stages:
             calls += [None] if stage == RECORD else self.program.stages.get(stage, [])
-        return Sequence(self, calls, alerts)
+        return Sequence(self, calls, alerts, brief)
 
 
 class Sequence:
-    def __init__(self, engine: Engine, calls: list[Call | None], alerts: Collection[int]) -> None:
+    def __init__(self, engine: Engine, calls: list[Call | None], alerts: Collection[int], brief: bool) -> None:
         """A None among the calls records a row."""
         table, operands = [], [len(alerts), *alerts]
         recorded = [*engine.program.columns.values(), *engine.program.unlisted]
@@ -48,7 +49,7 @@ class Sequence:
         self._calls, self._operands = np.array(table, np.int64).reshape(-1, 3), np.array(operands, np.int64)
         self._period, self._width = engine.program.period, len(recorded)
         self._has_alerts = bool(alerts)
-        self.packs = _Packs.of([call for call in calls if call], engine)
+        self.packs = _Packs.of([call for call in calls if call], engine, brief)
         """None unless there are lanes enough, and every block can run on several at once."""
 
     def run(self, scans: int = 1, ticks: int = 1, rows: Rows = _NO_ROWS, row: int = 0) -> int:
@@ -91,8 +92,12 @@ class _Packs:
         """How many, summed over the lanes, have been run in packs."""
 
     @classmethod
-    def of(cls, calls: list[Call], engine: Engine) -> "_Packs | None":
-        possible = calls and len(engine.arena) >= loops.PACKED and all(kernels.packed_code(c.kernel) for c in calls)
+    def of(cls, calls: list[Call], engine: Engine, brief: bool) -> "_Packs | None":
+        if not calls or len(engine.arena) < loops.PACKED:
+            return None
+        # The kernels with most arrays are the likeliest to refuse, which saves compiling the others.
+        used = sorted(dict.fromkeys(c.kernel for c in calls), key=lambda kernel: -len(kernel.arrays if kernel else ()))
+        possible = all((not brief or kernels.packing_is_cached(k)) and kernels.packed_code(k) for k in used)
         return cls(calls, engine) if possible else None
 
     def run(self, lanes: Rows, ticks: int, scans: int) -> None:

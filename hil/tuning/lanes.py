@@ -17,6 +17,8 @@ from hil.tuning.script import Script
 from hil.tuning.slots import Slots
 from hil.verdict import Verdict, judge, unexpected
 
+WORTH_PACKS = 10_000_000
+"""Scans. A tuning that has run as many is long enough to compile for packs."""
 COMPILING = threading.RLock()
 """Loading a kernel changes a setting of Numba's for a moment, so threads take turns."""
 
@@ -32,7 +34,7 @@ class Lanes:
         with COMPILING:
             start = engine.sequence(MOVE)
         start.run(ticks=0)
-        self._start, self._own = engine.arena[0], threading.local()
+        self._start, self._own, self._scans = engine.arena[0], threading.local(), 0
         lane = Lane(setup, Engine(setup.rig.program).slots, steering_only=True)
         self._alerts, self.steered = lane.alerts(), bool(lane.panel.tiers.desks)
         commanded = any(step.orders or step.command for _, step in scenario.steps)
@@ -63,6 +65,7 @@ class Lanes:
         if not sequence.packs or 0 < count % PACKED < PACKED // 2:
             engine, sequence = self._engine(count)
         arena = engine.arena
+        self._scans += count * self.setup.scenario.last_scan
         arena[:count], arena[count:] = starts, starts[-1]
         strayed = script.replay(arena, sequence.run)[:count]
         failed = np.full(count, float(refusals))
@@ -87,9 +90,9 @@ class Lanes:
         return script, len(lane.refusals())
 
     def _engine(self, lanes: int) -> tuple[Engine, Sequence]:
-        engines = vars(self._own)
-        if str(lanes) not in engines:
-            engine = Engine(self.setup.rig.program, lanes)
+        engines, brief = vars(self._own), self._scans < WORTH_PACKS
+        if (key := f"{lanes} {brief}") not in engines:
+            engine, alerts = Engine(self.setup.rig.program, lanes), self._alerts if lanes == 1 else ()
             with COMPILING:
-                engines[str(lanes)] = engine, engine.sequence(*STAGES, alerts=self._alerts if lanes == 1 else ())
-        return engines[str(lanes)]
+                engines[key] = engine, engine.sequence(*STAGES, alerts=alerts, brief=brief)
+        return engines[key]

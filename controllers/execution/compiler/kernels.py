@@ -74,6 +74,18 @@ def packed_code(kernel: Kernel | None) -> Any:
         return None
 
 
+def packing_is_cached(kernel: Kernel | None) -> bool:
+    """Whether `packed_code` has been here before, and so has nothing to compile."""
+    return (_cache_folder() / f"{_packed_digest(kernel)}.lock").exists()
+
+
+@cache
+def _packed_digest(kernel: Kernel | None) -> str:
+    from controllers.execution.compiler import pack
+
+    return _loop_of(kernel, pack.PACK, pack.STAND_INS)[1]
+
+
 @cache
 def clock_code() -> Any:
     return _cfunc("the clock of many lanes", loops.spread_clock, _digest(loops.spread_clock), dict(vars(loops)))

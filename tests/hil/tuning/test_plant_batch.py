@@ -1,18 +1,15 @@
 """Åström and Hägglund's batch of plants. The IAE and the Ms are worked out apart from the tuner."""
 
-import contextlib
 import csv
-import io
-import json
 import math
 
 import numpy as np
 import pytest
 
-from hil.cli.main import app
 from hil.rig.rig import Rig
 from tests.support.linear_loops import LinearLoop, simc
 from tests.support.outside import shared_data
+from tests.support.tuning import command
 
 
 def plants():
@@ -27,12 +24,10 @@ def share_of_simc(plant, folder):
     period = max(p for n in range(-4, 3) for m in (1, 2, 5) if (p := float(f"{m}e{n}")) <= late / 20 and fits(delay, p))
     loop = LinearLoop(numerator, denominator, delay, period, 50 * late)
     most = loop.ms(kp, ti)
-    command = ["tune", str(loop.files(folder, kp, ti)), "--nominal", "--ms", repr(most), "--threads", "1"]
-    with contextlib.redirect_stdout(io.StringIO()) as printed:
-        app([*command, "--force", "--json"], standalone_mode=False)
+    result = command("tune", loop.files(folder, kp, ti), "--nominal", "--ms", most, "--threads", 1, "--force")
     pid = Rig.load(folder / "rig-tuned.toml").circuit.blocks["loop"].block
     assert loop.ms(pid.kp, pid.ti, pid.td) <= most, plant
-    assert json.loads(printed.getvalue())["after"]["ms"]["loop"] == pytest.approx(loop.ms(pid.kp, pid.ti, pid.td), 2e-3)
+    assert result["after"]["ms"]["loop"] == pytest.approx(loop.ms(pid.kp, pid.ti, pid.td), 2e-3)
     return loop.iae(pid.kp, pid.ti, pid.td) / loop.iae(kp, ti)
 
 
