@@ -10,6 +10,8 @@ AS_EXPECTED = 1.25
 """A cost within this factor of its forecast is no surprise."""
 CHEAPER, EXPECTED, DEARER, FAILED = range(4)
 LEAST = 1e-9
+LEAST_FACTOR = 1e-3
+"""Steps that turn out to be free keep the order that the rig file gave them."""
 
 
 def entropy(weights: Iterable[float]) -> float:
@@ -35,7 +37,7 @@ class Experience:
 
     @property
     def factor(self) -> float | None:
-        return None if self.cost is None else max(self.cost, LEAST) / self.declared_cost
+        return None if self.cost is None else max(self.cost / self.declared_cost, LEAST_FACTOR)
 
     @property
     def reliability(self) -> float:

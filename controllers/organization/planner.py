@@ -66,8 +66,7 @@ def why_not(problem: Problem, barred: Mapping[str, str], found: Found) -> str:
 def _problem(question: Json) -> Problem:
     def operations(key: str) -> list[Operation]:
         return [
-            Operation(**o | {part: frozenset(o[part]) for part in ("needs", "makes", "uses")})
-            for o in question[key]
+            Operation(**o | {part: frozenset(o[part]) for part in ("needs", "makes", "uses")}) for o in question[key]
         ]
 
     return Problem(

@@ -118,7 +118,7 @@ class Organization(Desk):
         from hil.organization.succession import handed_on
 
         conduct = self._conduct
-        return handed_on(conduct) | {
+        return handed_on(conduct, self._all) | {
             "memory": conduct.memory.kept(),
             "given": conduct.given,
             "history": [*conduct.history],

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 
-from controllers.execution.blocks import expression
 from controllers.execution.expressions.syntax import nearest
 from controllers.organization.planner import plan
 from controllers.organization.problem import denial
@@ -23,14 +22,14 @@ def plan_offline(rig: Rig, name: str, parameters: Mapping[str, str], assumed: Ma
     facts, given = part.repertoire.facts, {key: _number(rig, key, text) for key, text in assumed.items()}
     known = {key: keys.value for key, (keys, _) in rig.setpoints.items()} | {"armed": 1.0, "tripped": 0.0}
     known |= {fact: 0.0 for fact, keys in facts.items() if not keys.when}
+    known |= {f"task.{key}": keys.usual for key, keys in part.repertoire.parameters.items()}
     known |= {f"task.{key}": value for key, value in (values | {"time": 0.0, "cost": 0.0}).items()} | given
-    unknown = []
+    unknown, formula_of = [], part.repertoire.formula
 
     def signal(key: str) -> float:
         if key not in known:
-            placed = rig.circuit.blocks.get(key)
-            if placed and isinstance(placed.block, expression.Settings):
-                known[key] = reckon(placed.block.value, signal, steady=True)
+            if formula := formula_of(key):
+                known[key] = reckon(formula, signal, steady=True)
             else:
                 known[key] = math.nan
                 unknown.append(key)

@@ -37,18 +37,21 @@ class Outlook:
     """Each operation's `when`, as the scan has it. None if there is no scan."""
 
     def __post_init__(self) -> None:
+        self._reading: dict[str, bool] = {}
+        self._given = {f"task.{name}": value for name, value in {**self.parameters, "time": 0.0, "cost": 0.0}.items()}
+        """The signals that giving the task would change."""
+        facts = self.repertoire.facts.items()
+        self._given |= {name: 0.0 for name, keys in facts if not keys.when and keys.lasts == "task"}
         self.forecasts = {action.name: self._forecast(action) for action in self.repertoire.of_use[self.task]}
 
     def value(self, name: str) -> float:
         """A signal, as it would be once the task had been given."""
-        if name.startswith("task.") and self.fresh:
-            return self.parameters.get(name[5:], 0.0 if name in ("task.time", "task.cost") else math.nan)
-        if self.fresh and (fact := self.repertoire.facts.get(name)):
-            if not fact.when:
-                return self.signal(name) if fact.lasts == "armed" else 0.0
-            if self._reads_task(fact.when):
-                return reckon(fact.when, self.value)
-        return self.signal(name)
+        if not self.fresh:
+            return self.signal(name)
+        if name in self._given:
+            return self._given[name]
+        formula = self.repertoire.formula(name)
+        return reckon(formula, self.value) if formula and self._reads_task(formula) else self.signal(name)
 
     def state(self) -> Claims:
         return self.repertoire.state(self.task, self.value)
@@ -99,17 +102,20 @@ class Outlook:
         return None if value else f"is only for when {getattr(when, 'text', 'false')}"
 
     def _reads_task(self, expression: Expression) -> bool:
-        facts = (self.repertoire.facts.get(name) for name in expression.needs)
-        return any(name.startswith("task.") for name in expression.reads) or any(
-            self._reads_task(fact.when) if fact.when else fact.lasts == "task" for fact in facts if fact
-        )
+        if expression.text not in self._reading:
+            formulas = filter(None, map(self.repertoire.formula, expression.needs))
+            reads = any(name in self._given for name in expression.reads) or any(map(self._reads_task, formulas))
+            self._reading[expression.text] = reads
+        return self._reading[expression.text]
 
     def _forecast(self, action: Operation) -> Forecast:
         keys, own = self.repertoire.operations[action.name], self.experiences[action.name]
         takes = max(_number(reckon(keys.after if keys.takes is None else keys.takes, self.value), 0.0), 0.0)
         cost = max(_number(reckon(takes or 1.0 if keys.cost is None else keys.cost, self.value), 1.0), LEAST)
         rivals = (self.experiences[a.name] for a in self.repertoire.of_use[self.task] if a.makes == action.makes)
-        factor = own.factor or usual_factor(rivals) or usual_factor(list(self.experiences.values())) or 1.0
+        coordinator = self.repertoire.coordinator
+        peers = [found for name, found in self.experiences.items() if coordinator(name) == coordinator(action.name)]
+        factor = own.factor or usual_factor(rivals) or usual_factor(peers) or 1.0
         return Forecast(cost, takes, cost * factor, own.duration(takes))
 
 

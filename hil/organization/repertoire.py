@@ -9,7 +9,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from controllers.coordination.rate import PerSecond
-from controllers.execution.expressions.syntax import Expression, nearest
+from controllers.execution.blocks import expression
+from controllers.execution.expressions.syntax import Expression, nearest, parse
 from controllers.organization.problem import Claims, Operation, Problem, denial, fact_of, useful
 from controllers.organization.search import obstacles, search
 from hil.command import Command
@@ -54,6 +55,13 @@ class Repertoire:
 
     def coordinator(self, operation: str) -> str:
         return self.operations[operation].coordinator or next(iter(self.coordinators))
+
+    def formula(self, name: str) -> Expression | None:
+        """What a sensed fact, or an `expression` block, stands for."""
+        placed = self._rig.circuit.blocks.get(name)
+        if not (placed and isinstance(placed.block, expression.Settings)):
+            return None
+        return placed.block.value if isinstance(placed.block.value, Expression) else parse(placed.block.value)
 
     def facts_of(self, task: str) -> list[str]:
         """Those that can matter to its plan."""
@@ -220,7 +228,7 @@ class Repertoire:
     def _check_parameters(self, name: str) -> None:
         task = self.tasks[name]
         own = [x for x in (task.within, task.budget, task.fails) if isinstance(x, Expression)]
-        for read in sorted({read for expression in own for read in expression.reads} & self.foreign(name)):
+        for read in sorted({read for limit in own for read in limit.reads} & self.foreign(name)):
             self._review.note(("tasks", name), "parameters", f"its limits read {read}, which only another task has.")
 
     def foreign(self, task: str) -> set[str]:

@@ -1,5 +1,7 @@
 """What becomes of a task when the service stops, or when its rig file is changed live. All of it goes by name."""
 
+import math
+
 from controllers.coordination import dispatcher
 from controllers.coordination.coordinator import NEVER
 from hil.errors import Mistake
@@ -11,11 +13,12 @@ _STATES = {"under way": dispatcher.UNDER_WAY, "held": dispatcher.HELD, **ENDINGS
 _OF_A_TASK = ("begun", "reached", "clock", "cost", "of_choice")
 
 
-def handed_on(conduct: Conduct) -> Json:
+def handed_on(conduct: Conduct, repertoire: Repertoire) -> Json:
     board = conduct.board
     return {
         "task": conduct.task and conduct.task.kept(),
         "fields": {key: board.get(key) for key in (*_OF_A_TASK, "was_armed")},
+        "parameters": {name: board.signal(f"task.{name}") for name in repertoire.parameters},
         "facts": board.remembered(),
         "doing": board.doings(),
     }
@@ -26,6 +29,9 @@ def take_over(conduct: Conduct, repertoire: Repertoire, kept: Json, outage: floa
     board, is_live = conduct.board, outage is None
     task = kept["task"] and Assignment.restored(kept["task"])
     board.clear()
+    for i, (name, keys) in enumerate(repertoire.parameters.items()):
+        if keys.span[0] <= kept["parameters"].get(name, math.nan) <= keys.span[1]:
+            board.put(i, parameters=kept["parameters"][name])
     if task and not _still_fits(task, repertoire):
         if task.is_open:
             conduct.alarm(f"the task {task.name} is dropped, since the rig file no longer has it as it was given")

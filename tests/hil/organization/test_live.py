@@ -1,0 +1,172 @@
+"""Tasks through the command, on real processes."""
+
+import os
+import signal
+
+import pytest
+
+from hil.errors import Failure
+from hil.records.record import Record, find_record
+from tests.support.command import EXAMPLES, Running, emulating, hil, hil_json
+from tests.support.tasks import baking
+
+pytestmark = pytest.mark.long
+HOLDING = """
+rig.period = "100 ms"
+devices.plc.grace = "5 s"
+emulator.start = 200
+facts.noted = {}
+operations.note = { makes = "noted", after = "0.5 s" }
+operations.linger = { makes = "lingered", after = "1 h" }
+facts.lingered = {}
+tasks.note.goal = "noted"
+tasks.linger.goal = "lingered"
+"""
+THROWER = """
+from hil import Block, Input
+from hil.desks.tasks import Organization
+
+notice = Organization.notice
+Organization.notice = lambda desk: 1 / 0 if desk.panel.get(desk.rig.program.signals["spoil"]) else notice(desk)
+
+
+class Settings(Block):
+    input: Input
+
+
+def step(b, dt):
+    b.out = b.input
+"""
+
+
+def task_of(status):
+    return status["tiers"].get("tasks") and status["tiers"]["tasks"]["task"]
+
+
+def is_in(state):
+    return lambda status: (task := task_of(status)) and task["state"] == state
+
+
+def value(status, name):
+    return status["signals"][name]["value"]
+
+
+def later(run, seconds):
+    now = run.until()["time"]
+    return run.until(lambda status: status["time"] > now + seconds)
+
+
+def ended(run):
+    run.signal("supervisor", signal.SIGTERM)
+    return run.result(0)
+
+
+def test_a_task_is_planned_given_watched_and_cancelled_by_the_command(tmp_path):
+    data = tmp_path / "data"
+    with Running(baking(tmp_path), data, "--emulate", "--speed", "600") as run:
+        run.until()
+        assert "gently was chosen" in hil("plan", "bake", "heat=150", "--data", data).stdout
+        assert "No task has been given" in hil("task", "--data", data).stdout
+        assert "no task to cancel" in hil("task", "--cancel", "--data", data, status=1).stderr
+        assert "outside its range" in hil("task", "bake", "heat=5", "--data", data, status=2).stderr
+        assert "It waits until the rig is armed" in hil("task", "bake", "--data", data).stdout
+        assert hil_json("task", "--cancel", "--data", data)["task"]["state"] == "cancelled"
+        run.command("arm")
+        text = hil("task", "bake", "heat=150", "soak=2 min", "--watch", "--data", data).stdout
+        print(text, hil("task", "--data", data).stdout)
+        assert "soak: done in 2 min" in text and "bake is DONE" in text and "Entropy: organization" in text
+        ended(run)
+    hil("replay", "last", "--data", data)
+
+
+@pytest.mark.parametrize(("harm", "fate"), [(signal.SIGKILL, "died"), (signal.SIGSTOP, "gave no answer in 20 s")])
+def test_the_loops_hold_while_a_dead_or_hung_worker_is_replaced(tmp_path, harm, fate):
+    data = tmp_path / "data"
+    with Running(baking(tmp_path, HOLDING), data, "--emulate", "--arm") as run:
+        run.reaches("armed")
+        run.command("plan", name="note")
+        before = run.status()
+        os.kill(worker := before["processes"]["worker"], harm)
+        if harm == signal.SIGSTOP:
+            with pytest.raises(Failure, match=fate):
+                run.command("task", name="note")
+        status = run.until(lambda status: any(f"worker {fate}" in text for text in status["alarms"]))
+        assert (status["state"], value(status, "target"), task_of(status)) == ("armed", 200, None)
+        assert status["scans"] > before["scans"] and value(status, "heat") > 0
+        assert value(status, "temp") == pytest.approx(200, abs=3)
+        assert "note is DONE" in hil("task", "note", "--watch", "--data", data).stdout
+        assert run.until(lambda status: not status["alarms"])["processes"]["worker"] != worker
+        assert ended(run)["trip"] is None
+
+
+def test_the_loops_hold_when_the_desk_throws_and_a_live_change_brings_it_back(tmp_path):
+    (tmp_path / "thrower.py").write_text(THROWER)
+    changes = "setpoints.spoil.value = 0\nblocks.thrower = { kind = 'thrower.py', input = 'spoil' }\n"
+    data = tmp_path / "data"
+    with Running(baking(tmp_path, changes), data, "--emulate", "--arm", "--speed", "300") as run:
+        run.reaches("armed")
+        run.command("set", name="spoil", value=1)
+        run.command("task", name="bake")
+        status = run.until(lambda status: any("the tier for tasks has failed" in text for text in status["alarms"]))
+        held, status = value(later(run, 5), "target"), later(run, 1200)
+        assert (status["state"], value(status, "target"), value(status, "oven")) == ("armed", held, 0)
+        assert "the tier for tasks has failed" in hil("task", "--data", data, status=1).stderr
+        run.command("set", name="target", value=120)
+        assert value(later(run, 900), "temp") == pytest.approx(120, abs=2)
+        run.command("set", name="spoil", value=0)
+        hil("apply", baking(tmp_path, changes + "blocks.loop.kp = 2.1"), "--data", data)
+        run.command("task", name="bake", parameters={"heat": 125})
+        run.until(lambda status: value(status, "oven.soak"))
+
+
+def test_a_task_goes_on_through_live_changes_and_replays(tmp_path):
+    data, slow = tmp_path / "data", "operations.gently.ramp.target.rate = '1 /min'\noperations.gently.timeout = '9 h'\n"
+    slow += "tasks.bake.within = '20 h'\n"
+    with Running(baking(tmp_path, slow), data, "--emulate", "--arm", "--speed", "100") as run:
+        run.reaches("armed")
+        run.command("task", name="bake")
+        for change in ("blocks.loop.kp = 3", "facts.new.when = 'temp > 5'\noperations.soak.until = 'new'"):
+            later(run, 20)
+            hil("apply", baking(tmp_path, slow + change), "--data", data)
+        status = later(run, 20)
+        assert [step["state"] for step in task_of(status)["steps"]] == ["running", "pending", "pending"]
+        assert value(status, "target") == pytest.approx(20 + value(status, "task.time") / 60, abs=0.5)
+        with pytest.raises(Failure, match="driven by the task bake"):
+            run.command("set", name="target", value=50)
+        ended(run)
+    hil("replay", "last", "--data", data)
+
+
+def test_after_a_crash_the_memory_is_there_and_the_task_is_held_on_an_unarmed_rig(tmp_path):
+    rig, data = baking(tmp_path, HOLDING), tmp_path / "data"
+    with emulating(rig) as (_, urls):
+        options = ("--set", f"devices.plc.url={urls['plc']}")
+        with Running(rig, data, "--arm", *options) as run:
+            run.reaches("armed")
+            run.command("task", name="note")
+            run.until(is_in("done"))
+            run.command("task", name="linger")
+            later(run, 3)
+        with Running(rig, data, *options) as run:
+            status = run.until(is_in("held"))
+            assert status["state"] == "tripped" and value(status, "task.time") > 2
+            assert status["tiers"]["tasks"]["coordinators"]["oven"]["operations"]["note"]["takes"] >= 0.5
+            run.until(lambda status: any("linger was cut off" in text for text in status["alarms"]))
+            run.command("task", action="resume")
+            assert run.until(is_in("waiting"))["state"] == "tripped"
+
+
+def test_the_pendulum_swings_up_and_recovers_live_at_its_real_rate(tmp_path):
+    folder, data = EXAMPLES / "pendulum", tmp_path / "data"
+    with Running(folder / "rig.toml", data, "--emulate", "--arm") as run:
+        status = run.until(lambda status: is_in("keeping")(status) or status["trip"])
+        assert (status["trip"], status["mode"]) == (None, "emulated")
+        hil("apply", folder / "rig.toml", "--set", "operations.balance.until=abs(th) < 0.2", "--data", data)
+        assert value(later(run, 0.5), "phase.balance") == 1
+        run.command("task", name="rest")
+        run.until(lambda status: is_in("done")(status) or status["trip"])
+        run.command("task", name="balance")
+        assert run.until(lambda status: is_in("keeping")(status) or status["trip"])["trip"] is None
+        ended(run)
+    with Record(find_record("last", data)) as record:
+        print(*record.events(), sep="\n")

@@ -1,0 +1,32 @@
+"""The oven with the tasks of the manual's page."""
+
+from tests.support.outside import ROOT
+from tests.support.rigs import OVEN, Simulated, scenario_file, step
+
+PAGE = (ROOT / "docs" / "tasks.md").read_text()
+BAKING = PAGE.split("```toml\n")[1].partition("```")[0]
+BAKE = step(0, task='name = "bake"')
+
+
+def baking(folder, changes="", name="rig.toml"):
+    (folder / "baking.toml").write_text(OVEN.replace('"100 ms"', '"1 s"') + BAKING)
+    (folder / name).write_text(f'extends = "baking.toml"\n{changes}')
+    return folder / name
+
+
+class Baked(Simulated):
+    def __init__(self, folder, duration, changes="", steps=BAKE):
+        baking(folder, changes)
+        super().__init__(scenario_file(folder, duration, steps))
+        self.status = self.simulation.panel.tiers.status()["tasks"]
+        self.task = self.status and self.status["task"]
+        self.alarms = self.simulation.panel.annunciator.texts()
+        self.refusals = [str(verdict) for verdict in self.simulation.verdicts() if not verdict.passed]
+
+    @property
+    def steps(self):
+        return [(entry["operation"], entry["state"]) for entry in self.task["steps"]]
+
+    def said(self, words):
+        """When each event with these words came."""
+        return [time for time, _, text in self.simulation.events if words in text]
