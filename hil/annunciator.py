@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, get_args
 
 from controllers.coordination.alarm import CLEARS_AFTER, LONGEST_SHELF, Priority
@@ -60,10 +60,12 @@ class Annunciator:
     def show(self, owner: str, wrong: Mapping[str, Alarm | str], lingering: bool = False) -> None:
         """Take all that an owner finds wrong now, by lasting names. A `lingering` alarm clears only after a while."""
         named = {self._name(owner, key): Alarm(a) if isinstance(a, str) else a for key, a in wrong.items()}
-        changed = False
+        changed, now = False, self._now()
+        # Those that come in one scan are all first, since nothing tells them apart.
+        beaten = {entry.alarm.first_out for entry in self.entries.values() if entry.since != now} if named else set()
         for name, alarm in named.items():
             changed |= self._going.pop(name, None) is not None
-            changed |= self._raise(name, alarm, owner)
+            changed |= self._raise(name, alarm, owner, bool(alarm.first_out) and alarm.first_out not in beaten)
         for name in sorted(self._shown[owner] - named.keys() - self._going.keys()):
             changed = True
             if lingering:
@@ -147,7 +149,8 @@ class Annunciator:
 
     def kept(self) -> dict[str, Any]:
         shelves = {name: [until - self._now(), reason] for name, (until, reason) in self.shelves.items()}
-        return {"entries": {name: asdict(entry) for name, entry in self.entries.items()}, "shelves": shelves}
+        entries = {name: vars(entry) | {"alarm": vars(entry.alarm)} for name, entry in self.entries.items()}
+        return {"entries": entries, "shelves": shelves}
 
     def restore(self, kept: dict[str, Any], outage: float | None) -> None:
         """After an outage, what nobody had seen is still to be seen, and what is still wrong comes anew."""
@@ -170,17 +173,15 @@ class Annunciator:
         taken = key in self.entries and self.entries[key].owner != owner
         return f"{owner} {key}" if taken or f"{owner} {key}" in self._shown[owner] else key
 
-    def _raise(self, name: str, alarm: Alarm, owner: str) -> bool:
+    def _raise(self, name: str, alarm: Alarm, owner: str, is_first: bool) -> bool:
         before = self.entries.get(name)
         if before and before.active and _PRIORITIES.index(alarm.priority) >= _PRIORITIES.index(before.alarm.priority):
             changed, before.alarm = before.alarm != alarm, alarm
             return changed
-        now = self._now()
-        rivals = [e for e in self.entries.values() if e.alarm.first_out == alarm.first_out] if alarm.first_out else []
-        first = before.is_first if before else bool(alarm.first_out) and all(e.since == now for e in rivals)
+        first = before.is_first if before else is_first
         self.entries.pop(name, None)
         count = before.count + 1 if before and not before.acknowledged else 1
-        self.entries[name] = Entry(alarm, owner, now, is_first=first, count=count)
+        self.entries[name] = Entry(alarm, owner, self._now(), is_first=first, count=count)
         self._shown[owner].add(name)
         self._tell("alarm", name)
         return True

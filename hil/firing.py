@@ -94,6 +94,7 @@ class Firing:
         """Put words to what the last scan did, and carry out the ending."""
         before, self._told = self._told, self._watched()
         changed = {field for field in WATCHED if self._told[field] != before[field]}
+        self._panel.tiers.urgent |= bool(changed)
         if "segment" in changed:
             self._say("begins", self._leg())
         elif "soaking" in changed and self["soaking"] and self.under_way:

@@ -1,6 +1,5 @@
 """Describes each loop for a faceplate, and carries its mode over a restart."""
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -25,6 +24,7 @@ class LoopDesk(Desk):
     def __init__(self, panel: "Panel") -> None:
         super().__init__(panel)
         self._loops = self.rig.part(Loops).loops
+        self._plates = {name: self._plate(loop) for name, loop in self._loops.items()}
         switches = [(loop, switch.on) for loop in self._loops.values() for switch in (loop.hand, loop.local) if switch]
         self._owners, self._switches = [loop for loop, _ in switches], np.array([slot for _, slot in switches])
         self._normal = np.array([self.rig.program.values[slot] for _, slot in switches])
@@ -65,10 +65,6 @@ class LoopDesk(Desk):
     def _fits(self, loop: Loop, entry: dict[str, Any]) -> bool:
         value, span = entry["setpoint"], self._plates[loop.name]["setpoint"]["range"]
         return value is not None and (not span or span[0] <= value <= span[1])
-
-    @cached_property
-    def _plates(self) -> dict[str, dict[str, Any]]:
-        return {name: self._plate(loop) for name, loop in self._loops.items()}
 
     def _plate(self, loop: Loop) -> dict[str, Any]:
         plate, output = faceplate_of(self.rig, loop), self.rig.outputs.get(loop.output or "")

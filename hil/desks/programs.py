@@ -113,11 +113,13 @@ class ProgramDesk(Desk):
     def _apply_policy(self, firing: Firing, entry: dict[str, Any]) -> None:
         if entry["likeness"] != firing.likeness:
             firing.abort("since its segments were changed while the rig was down", carry_out=False)
-        elif firing.state == "held" or not entry["fields"]["engaged"]:
-            self.give_up(firing, "since it was not running when that began")
+        elif firing.state == "held":
+            self.give_up(firing, "as it was before")
         elif self.patience(firing) <= 0:
             self.give_up(firing, "which is too long to resume by itself")
         elif self.panel.time - self._resumed_at < RESUMES_EVERY:
             self.give_up(firing, "since the rig has resumed by itself once within the hour")
+        elif not entry["fields"]["engaged"]:
+            self.give_up(firing, "since it was still waiting to be armed")
         else:
             self.recovering.append(firing)

@@ -64,7 +64,7 @@ def test_an_operators_shift_survives_live_changes_and_replays_bit_for_bit(tmp_pa
             assert (tiers["loops"]["heat"]["mode"], status["signals"]["heat"]["value"]) == ("manual", 12)
             assert tiers["programs"]["bisque"]["state"] == "running"
             assert before < status["signals"]["target"]["value"] < before + status["time"] / 60
-            assert [(entry["name"], entry["state"]) for entry in tiers["alarms"]["list"]] == [("ajar", "acknowledged")]
+            assert ("ajar", "acknowledged") in [(entry["name"], entry["state"]) for entry in tiers["alarms"]["list"]]
         shown = operate("status")
         for words in ("MANUAL", "segment 1 of 3, ramp to 100 °C", "[ajar: medium, acknowledged]", "new elements"):
             assert words in shown

@@ -1,12 +1,12 @@
 """A firing that is killed mid-soak, with real processes, against a virtual PLC that keeps running."""
 
 import contextlib
-import select
 import signal
 
 import pytest
 
 from hil.errors import Failure
+from tests.hil.runtime.test_safety_rules import kill_both
 from tests.support.command import Running, emulating, hil, hil_json, until
 from tests.support.rigs import oven
 
@@ -44,12 +44,8 @@ class Kiln:
         return self.run
 
     def kill(self):
-        """As a power cut does: neither process gets to act on the other's death."""
-        left, names = soak_left(self.run.until()), ("supervisor", "scan")
-        for number in (signal.SIGSTOP, signal.SIGKILL):
-            for name in names:
-                self.run.signal(name, number)
-        until(lambda: all(select.select([self.run.children[name]], [], [], 0)[0] for name in names), "both to end")
+        left = soak_left(self.run.until())
+        kill_both(self.run)
         return left
 
     def shows(self, state):
@@ -105,6 +101,25 @@ def test_a_second_death_within_the_hour_leaves_it_held_for_an_operator(firing):
     kiln.run.until(lambda status: 0 < soak_left(status) < left - 0.5, "the soak to go on")
     assert kiln.stop(0)["programs"] == {"fire": "unfinished"}
     assert kiln.history()[-1] == ("ended, with fire unfinished", "unfinished")
+
+
+@pytest.mark.parametrize("disarmed", [False, True])
+def test_it_waits_for_a_plc_that_is_late_unless_an_operator_disarms(plc, rig, start, disarmed):
+    fire = KILN[KILN.index("[programs") :].format(policy=RESUME, soak=600).replace("300", "100")
+    rig.write_text(rig.read_text() + fire)
+    run = start("--arm")
+    run.reaches("armed")
+    run.command("program", action="start")
+    run.until(lambda status: 0 < soak_left(status) < 599, "the soak")
+    kill_both(run)
+    plc.cut_link()
+    run = start()
+    assert program(run.until(lambda status: status["time"] > 1))["waiting"]
+    if disarmed:
+        run.command("disarm")
+    plc.cut = False
+    status = run.until(lambda status: status["state"] == "armed" or program(status)["state"] != "running")
+    assert (status["state"], program(status)["state"]) == (("tripped", "held") if disarmed else ("armed", "running"))
 
 
 def attempt(run, command):
