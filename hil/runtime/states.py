@@ -102,7 +102,7 @@ class States:
             try:
                 while obstacles := await self._obstacles(groups, interruptions):
                     self._call_off(groups)
-                    self.waiting_for = self._panel.arming_refused = obstacles
+                    self.waiting_for = self.panel.arming_refused = obstacles
                     if self._loop.time() >= deadline or any(g.name in self.panel.trips for g in groups):
                         raise Failure(*(f"cannot arm: {obstacle}" for obstacle in obstacles))
                 for group in groups:
