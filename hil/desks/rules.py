@@ -154,7 +154,8 @@ class RuleDesk(Desk):
         found: dict[str, Alarm | str] = {}
         for target in (self._targets[number] for number in np.flatnonzero(self._lane.take(self._rivals))):
             winner, rival = self._wisher(target, "winner").name, self._wisher(target, "rival").name
-            text = f"rules {winner} and {rival} contradict each other about {target.title}. {winner} comes first, so it wins"
+            text = f"rules {winner} and {rival} contradict each other about {target.title}"
+            text += f". {winner} comes first, so it wins"
             found[f"{target.name}.{target.key}.contradiction"] = Alarm(text, "medium")
         holding = self._field("holding")
         for fact in (self._disputed[number] for number in np.flatnonzero(self._lane.take(self._disputes))):

@@ -153,7 +153,7 @@ class Frames:
         for name in names:
             if name not in known:
                 self._refuse(where, f"there is no {what} {name!r}. {nearest(str(name), known)}")
-        return names
+        return list(map(str, names))
 
     def _refuse(self, where: Where, message: str) -> NoReturn:
         origin, section = self._origin(where), ".".join(where[:-1])

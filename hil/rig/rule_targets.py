@@ -110,7 +110,8 @@ class Targets:
         free = [n for n in _inputs_of(type(block)) if isinstance(getattr(block, n), float)]
         if key not in free:
             raise ValueError(
-                f"a rule can set only a key of {owner} that takes an expression and is now a number. {nearest(key, free)}"
+                f"a rule can set only a key of {owner} that takes an expression and is now a number. "
+                + nearest(key, free)
             )
         trial = block.model_copy()
         try:

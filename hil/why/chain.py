@@ -41,7 +41,7 @@ def why(panel: "Panel", name: str | None) -> Node:
             reason = _state(panel, panel.groups[own]) if kind in (TRIP, STATE) else Reasons(panel, lane).of(kind, own)
         is_repeat = (subject, id(lane)) in told and bool(reason.rests_on)
         told.add((subject, id(lane)))
-        node = {"name": own, "kind": reason.kind, "value": reason.value, "text": reason.text, "because": []}
+        node: Node = {"name": own, "kind": reason.kind, "value": reason.value, "text": reason.text, "because": []}
         parent["because"].append(
             node := node | {"repeat": is_repeat, "more": bool(reason.rests_on) and depth == DEEPEST}
         )

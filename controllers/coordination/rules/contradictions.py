@@ -74,5 +74,6 @@ def _compared(op: type, left: ast.expr, right: ast.expr) -> tuple[str, Interval]
         op, left, right = _MIRRORS[op], right, left
     number = number_in(right)
     key, edge = (f"{ast.dump(left)} less {ast.dump(right)}", 0.0) if number is None else (ast.dump(left), number)
-    low = {ast.Gt: math.nextafter(edge, math.inf), ast.GtE: edge, ast.Eq: edge}.get(op, -math.inf)
-    return key, (low, {ast.Lt: math.nextafter(edge, -math.inf), ast.LtE: edge, ast.Eq: edge}.get(op, math.inf))
+    lows: dict[type, float] = {ast.Gt: math.nextafter(edge, math.inf), ast.GtE: edge, ast.Eq: edge}
+    highs: dict[type, float] = {ast.Lt: math.nextafter(edge, -math.inf), ast.LtE: edge, ast.Eq: edge}
+    return key, (lows.get(op, -math.inf), highs.get(op, math.inf))

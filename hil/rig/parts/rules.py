@@ -1,4 +1,4 @@
-"""`[rules.NAME]` and `[conclusions.NAME]`: the expert system. It is chained after the blocks, and acts on the next scan."""
+"""`[rules.NAME]` and `[conclusions.NAME]`: the expert system, which is chained after the blocks."""
 
 import keyword
 from collections.abc import Iterator
@@ -149,7 +149,7 @@ class Rules(Part):
             deeds.append(f"denies {fact.name}")
             if fact in rule.concludes:
                 self._note(rule, "deny", f"it contradicts itself, since it also concludes {fact.name}.")
-        wishes = [("set", self.targets.set, *wish) for wish in _flattened(keys.set)]
+        wishes: list[Any] = [("set", self.targets.set, *wish) for wish in _flattened(keys.set)]
         for key, take, target, given in [*wishes, *(("use", self.targets.use, *wish) for wish in keys.use.items())]:
             try:
                 wish = take(rule, target, given, keys.keep)

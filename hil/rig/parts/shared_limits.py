@@ -1,5 +1,6 @@
 """`[shared_limits.NAME]`: zones that draw on one supply of fuel or power."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field, field_validator
@@ -58,7 +59,18 @@ class SharedLimits(zoned.Zoned):
                 self._share(name, where, keys, zones)
 
     def cautions(self) -> list[str]:
-        return self._cautions
+        shares = [(name, f"{name}.{own}") for name, (_, zones) in self.coordinators.items() for own in zones]
+        unused = [
+            f"{name}: no output takes {share}, so that zone is not held to the limit"
+            for name, share in shares
+            if share not in self._read
+        ]
+        return self._cautions + unused
+
+    @cached_property
+    def _read(self) -> set[str]:
+        """All that the outputs rest on."""
+        return set(self.rig.circuit.upstream(n for tag in self.rig.outputs.values() for n in tag.keys.source.reads))
 
     def _share(self, name: str, where: Where, keys: LimitSection, zones: dict[str, SharingZone]) -> None:
         outputs = [self.output_of(f"{name}.{own}") for own in zones]
@@ -68,15 +80,12 @@ class SharedLimits(zoned.Zoned):
         for own, (low, high) in zip(zones, ranges, strict=True):
             if low > high:
                 self.review.note((*where, "zones", own), "range", "it lies outside the range of the zone's output.")
-        if isinstance(keys.limit, float):
-            if keys.limit < least:
-                self.review.note(where, "limit", f"the zones draw {least:g} at the bottoms of their ranges. Raise it.")
-        elif setpoint := self.rig.setpoints.get(keys.limit.name or ""):
-            if least > (setpoint[0].range or (0.0,))[0]:
-                self._cautions.append(
-                    f"{name}: a {keys.limit.name} under {least:g} cannot be kept, since the zones draw that much at "
-                    "the bottoms of their ranges"
-                )
+        floor = f"the zones draw {least:g} at the bottoms of their ranges"
+        if isinstance(keys.limit, float) and keys.limit < least:
+            self.review.note(where, "limit", f"{floor}. Raise it.")
+        setpoint = self.rig.setpoints.get(getattr(keys.limit, "name", None) or "")
+        if setpoint and least > (setpoint[0].range or (0.0,))[0]:
+            self._cautions.append(f"{name}: a limit under {least:g} cannot be kept, since {floor}")
         settings = balance.Settings(
             limit=keys.limit,
             demand=[zone.demand for zone in zones.values()],

@@ -1,12 +1,15 @@
 import json
+import re
 
 import numpy as np
 import pytest
 
 from hil.errors import Mistake
 from hil.rig.rig import Rig
-from tests.support.command import EXAMPLES
-from tests.support.rigs import Simulated, oven, simulate, step
+from tests.support.command import EXAMPLES, hil_json
+from tests.support.outside import ROOT
+from tests.support.rigs import Simulated, oven, scenario_file, simulate, step
+from tests.support.stands import Played
 from tests.support.zones import played, rig_file, rule, setpoints
 
 GIVEN = setpoints(x=0, y=0, z=0) + "setpoints.goal = { value = 10, range = [0, 100] }\n"
@@ -238,3 +241,39 @@ def test_the_examples_meet_their_expectations(name):
     verdicts = Simulated(EXAMPLES / "expert" / f"{name}.toml").simulation.verdicts()
     assert verdicts
     assert [verdict for verdict in verdicts if not verdict.passed] == []
+
+
+def test_rules_can_rest_on_the_states_of_a_map(tmp_path):
+    folder = EXAMPLES / "heat-exchanger"
+    rules = rule("loaded", "state.heavy", "set.loop.kp = 2") + rule("odd", "state.unseen", 'alarm = "Never seen"')
+    (tmp_path / "rig.toml").write_text(f'extends = "{folder}/states.toml"\n{rules}')
+    steps = step(300, plant="demand = 1.4") + step(900, set="target = 70")
+    run = Simulated(scenario_file(tmp_path, "30 min", steps))
+    assert run["loaded"].any() and (run["loaded"] == run["state.heavy"]).all()
+    assert any(text.startswith("odd: Never seen") for text in told(run, "alarm"))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", ["expert/scenario", "expert/indirect-hunting", "shared-limit/scenario"])
+def test_over_the_wire_the_tiers_do_to_the_bit_what_they_do_in_simulation(tmp_path, name):
+    scenario = EXAMPLES / f"{name}.toml"
+    wired, simulated = Played(scenario, folder=tmp_path), Simulated(scenario)
+    for signal, values in simulated.signals.items():
+        np.testing.assert_array_equal(wired[signal], values, signal)
+
+
+@pytest.mark.long
+def test_tuning_runs_the_rules(tmp_path):
+    oven(tmp_path, FLAG + rule("r", "x", "output.heat = 5") + rule("s", "time > 1100", "set.target = 220"))
+    expect = '[[expect]]\neventually = "heat.manual and heat == 5"\n[[expect]]\neventually = "abs(temp - 220) < 1"'
+    scenario = scenario_file(tmp_path, "30 min", ON_AND_OFF + expect)
+    hil_json("tune", scenario, "--setting", "loop.kp=1..6", "--nominal", "--budget", 100, cwd=tmp_path)
+    assert Rig.load(tmp_path / "rig-tuned.toml").circuit.blocks["loop"].block.kp != 2
+
+
+@pytest.mark.parametrize("text", re.findall(r"```toml\n(.*?)```", (ROOT / "docs" / "rules.md").read_text(), re.S))
+def test_the_manuals_rules_run_on_the_oven(tmp_path, text):
+    zones = setpoints(top_temp=1000, floor_temp=1000) * ("zones" in text)
+    run = simulate(tmp_path, "20 s", zones + text)
+    assert not run.trips and run["heat"][-1] > 0
+    assert len(alarms(run)) == bool(zones)

@@ -153,3 +153,8 @@ def test_prediction_spares_a_neighbour_even_when_a_zone_saturates(tmp_path, targ
 def test_a_wrong_prediction_is_named(tmp_path, changes, message):
     with pytest.raises(Mistake, match=message):
         Rig.load(coupled(tmp_path, f"[predictions.ahead.zones.top]\n{changes}"))
+
+
+def test_a_share_that_reaches_no_output_is_warned_of(tmp_path):
+    rig = Rig.load(rig_file(tmp_path, three_loops().replace('source = "gas.z1"', 'source = "loop1"')))
+    assert rig.warnings == ["gas: no output takes gas.z1, so that zone is not held to the limit"]
