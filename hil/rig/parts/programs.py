@@ -93,6 +93,9 @@ class Programs(Part):
             return next(iter(found.values()))
         if not found and not any(leg.band for leg in recipe.legs()):
             return parse(recipe.setpoint)
-        loops = f"{recipe.setpoint} is the setpoint of {len(found) or 'no'} measurements"
-        self.review.note(where, "value", f'missing. {loops}, so say which it waits for, such as value = "temp".')
+        # A loop with a mistake of its own is not found, and that is no fault of the program's.
+        if found or not self.review.mistakes:
+            loops = f"{len(found)} loops have" if found else "No loop has"
+            advice = 'so say what it waits for, such as value = "temp".'
+            self.review.note(where, "value", f"missing. {loops} the setpoint {recipe.setpoint}, {advice}")
         return None

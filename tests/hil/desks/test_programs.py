@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from controllers.coordination.rate import parse_rate
+from hil.desks.programs import ProgramDesk
 from hil.errors import Mistake
 from hil.keeping import Keeping
 from hil.records.firings import firings
@@ -214,3 +215,20 @@ def test_a_rate_is_read_as_people_write_it(text):
 def test_mistakes_are_named_at_load(tmp_path, keys, message):
     with pytest.raises(Mistake, match=message):
         fire(tmp_path, "5 s", **keys)
+
+
+def test_a_band_needs_a_measurement_but_a_broken_loop_is_not_blamed_on_the_program(tmp_path):
+    with pytest.raises(Mistake, match="No loop has the setpoint target, so say what it waits for"):
+        simulate(tmp_path, "5 s", "blocks.loop.sp = 5\n" + program())
+    with pytest.raises(Mistake) as refusal:
+        simulate(tmp_path, "5 s", "blocks.loop.kp = -1\n" + program())
+    assert len(refusal.value.messages) == 1
+
+
+def test_if_its_desk_fails_the_setpoint_stays_where_it_is_and_is_the_operators_again(tmp_path, monkeypatch):
+    notice = ProgramDesk.notice
+    monkeypatch.setattr(ProgramDesk, "notice", lambda desk: notice(desk) if desk.panel.time < 60 else 1 / 0)
+    run = fire(tmp_path, "2 h", step(7000, set="target = 100"))
+    assert (run.at("target", 6999), run["target"][-1], run["fire.complete"].any()) == (320, 100, False)
+    assert run.at("temp", 6999) == pytest.approx(320, abs=0.5)
+    assert "the tier for programs has failed" in run.simulation.panel.annunciator.texts()[0]
