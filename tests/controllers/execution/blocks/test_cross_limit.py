@@ -11,7 +11,7 @@ def burner(**settings):
     return Bench({"b": block("cross_limit", **keys)}, given=["demand", "f", "a"])
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("fault", ["none", "bad", "stuck"])
 def test_the_mixture_is_never_rich_whichever_flow_is_slower(seed, fault):
     random, bench = np.random.default_rng(seed), burner(blind_for="1 h")

@@ -227,6 +227,7 @@ def test_rules_that_cannot_hold_at_once_do_not_contradict(tmp_path):
     assert "d" in Rig.load(rig_file(tmp_path, GIVEN + rules)).program.signals
 
 
+@pytest.mark.long
 def test_5000_rules_chain_in_one_scan(tmp_path):
     rules = rule("r0", "x") + "".join(rule(f"r{n}", f"r{n - 1} and y < {n}") for n in range(3999, 0, -1))
     rules += "".join(rule(f"s{n}", f"r3999 and {n} <= z < {n + 1}", f"set.goal = {n / 10}") for n in range(1000))

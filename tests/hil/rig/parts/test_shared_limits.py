@@ -26,7 +26,7 @@ def central(cost, slope, draw, limit, bounds):
     return found.x
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", [*range(8), *(pytest.param(n, marks=pytest.mark.long) for n in range(8, 40))])
 def test_the_shares_cost_within_1_percent_of_the_central_optimum(tmp_path, seed):
     random = np.random.default_rng(seed)
     count = random.integers(2, 25)
