@@ -84,7 +84,7 @@ def extract(
             lines += ["", *notes] * bool(notes)
     if out:
         with replacing(out) as file:
-            file.write(write_toml(system, []))
+            file.write(write_toml(system, [], as_table=False))
         facts["file"], lines = str(out), [*lines, "", f"Wrote {out}"]
     answer(as_json, facts, lines)
 

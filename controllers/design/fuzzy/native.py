@@ -12,11 +12,12 @@ from controllers.execution.fuzzy.shapes import Shape
 from controllers.execution.fuzzy.system import Convention, FuzzySet, Is, Output, System, Variable, clauses
 
 
-def write_toml(system: System, losses: list[str]) -> str:
+def write_toml(system: System, losses: list[str], as_table: bool = True) -> str:
+    """With `as_table`, rules that make up one table are written as that."""
     lines = [f"and_method = {_value(system.and_method)}", f"or_method = {_value(system.or_method)}"]
     if system.convention != Convention.HIL:
         lines.append(f"convention = {_value(system.convention)}")
-    table = _table(system)
+    table = _table(system) if as_table else []
     if not table:
         lines += _sentences(system)
     for variable in system.inputs.values():

@@ -8,15 +8,15 @@ import numpy as np
 from controllers.design.neuro_fuzzy.knobs import Knobs
 from controllers.design.neuro_fuzzy.lesson import Examples, Lesson
 from controllers.design.neuro_fuzzy.melting import UNPROVEN, plain, with_neurons
-from controllers.design.neuro_fuzzy.training import Course, Trainee, teach, train
+from controllers.design.neuro_fuzzy.training import Course, Trainee, teach
 from controllers.execution.fuzzy.gaps import strength
 from controllers.execution.fuzzy.system import Is, Numbers, Premise, Rule, System, clauses
 
 SEEN = 0.3
 """A premise that no example makes as true as this was never put to the test."""
 RIVALRY = 0.5
-BREVITY = 0.01
-"""What one conclusion for each premise, and premises without clauses, are worth, in variances of the target."""
+BREVITY = 0.03
+"""What it is worth, in variances of the target, that each premise has one conclusion, and one clause less."""
 GENTLE = 4.0
 """A steepness at which a belief nearly follows its support, so that a weight shows how much its rule counts."""
 IGNORED = 0.8
@@ -42,8 +42,15 @@ def discover(candidates: System, learn: Examples, held: Examples, course: Course
     if unset := [name for name in system.outputs if all(_case(rule)[1] != name for rule in risen)]:
         raise ValueError(f"no rule for {unset[0]} rose in weight: the inputs tell too little about it.")
     system, course = replace(system, outputs=candidates.outputs), replace(course, method="gradient")
-    system = train(_with_strongest(system, risen), learn, held, course)
-    return train(_shortened(system, learn, held, course), learn, held, course) if neurons else system
+    system = _refined(_with_strongest(system, risen), learn, held, course)
+    return _refined(_shortened(system, learn, held, course), learn, held, course) if neurons else system
+
+
+def _refined(system: System, learn: Examples, held: Examples, course: Course) -> System:
+    """All layers are trained, and no rule that was found fades away again."""
+    knobs = Knobs(system)
+    knobs.low[knobs.first_weight :] = UNPROVEN
+    return teach(Trainee(knobs, Lesson(system, learn, held)), course)
 
 
 class Rivalry:
@@ -77,11 +84,12 @@ class Rivalry:
 def _shortened(system: System, learn: Examples, held: Examples, course: Course) -> System:
     """Each rule becomes an AND neuron, and loses the clauses that it learns to ignore."""
     knobs = Knobs(with_neurons(system), ["certainties"])
+    knobs.low[knobs.first_weight :] = UNPROVEN
     reward = np.zeros(len(knobs.start))
-    reward[knobs.first_degree : knobs.first_weight] = BREVITY / max(knobs.first_weight - knobs.first_degree, 1)
+    reward[knobs.first_degree : knobs.first_weight] = BREVITY / len(system.rules)
     trainee = Trainee(knobs, Lesson(knobs.system, learn, held), lambda vector: (reward @ (1 - vector), -reward))
     system = teach(trainee, course)
-    rules = [replace(rule, premise=plain(rule.premise, IGNORED)) for rule in system.rules if rule.weight]
+    rules = [replace(rule, premise=plain(rule.premise, IGNORED)) for rule in system.rules]
     cases = [(frozenset(clauses(rule.premise)), rule.conclusions) for rule in rules]
     covered = [any(other < own and its == same for other, its in cases) for own, same in cases]
     return _with_strongest(system, (rule for rule, needless in zip(rules, covered, strict=True) if not needless))

@@ -97,8 +97,9 @@ class Knobs:
         # No centre passes half way to its neighbour, so "low" stays below "high".
         centres.sort(key=self.start.__getitem__)
         if len(at_first := self.start[centres]):
-            low, high = min(variable.span[0], at_first[0]), max(variable.span[1], at_first[-1])
-            edges = np.r_[low - (high - low) / 2, (at_first[1:] + at_first[:-1]) / 2, high + (high - low) / 2]
+            low, high = variable.span
+            low, high = min(low - (high - low) / 2, at_first[0]), max(high + (high - low) / 2, at_first[-1])
+            edges = np.r_[low, (at_first[1:] + at_first[:-1]) / 2, high]
             self.low[centres], self.high[centres] = edges[:-1], edges[1:]
 
     def _free_certainties(self) -> None:

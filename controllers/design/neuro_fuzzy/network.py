@@ -37,7 +37,7 @@ def _keys(system: System) -> dict[str, Any]:
     def finite(word: str) -> float:
         return float(word if math.isfinite(float(word)) else word.replace("inf", FAR))
 
-    keys = tomllib.loads(write_toml(system, []), parse_float=finite)
+    keys = tomllib.loads(write_toml(system, [], as_table=False), parse_float=finite)
     for table, names in ((keys, ["rules"]), (keys.get("rule_blocks", {}), keys.get("rule_blocks", ()))):
         table |= {name: table[name].splitlines() for name in names if name in table}
     return keys

@@ -124,6 +124,9 @@ def _moved(b: Fields, o: int, change: float) -> float:
     applied, control = b.outcomes[o, 0], b.outcomes[o, 1]
     if control != FREE and not math.isnan(applied):
         b.totals[o] = applied
+    elif math.isfinite(b.results[o]):
+        # Between two turns out of control, the result has followed what was applied.
+        b.totals[o] = b.results[o]
     if not math.isfinite(b.totals[o] + change):
         return math.nan
     if control != OFF:
