@@ -2,7 +2,7 @@
 
 import contextlib
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -67,7 +67,8 @@ def campaign(
     costs, shown = [run.cost for run in done if run.cost is not None], worst_first(done)[:worst]
     spread = {"least": min(costs), "median": statistics.median(costs), "most": max(costs)} if costs else None
     failed, is_whole = causes(done), len(done) == plan.keys.runs
-    result = {"runs": len(done), "passed": passed, "pass_rate": passed / len(done), "complete": is_whole}
+    result: dict[str, Any] = {"runs": len(done), "passed": passed, "pass_rate": passed / len(done)}
+    result["complete"] = is_whole
     result |= {"varied": {span.key: [span.low, span.high] for span in plan.ranges}, "cost": spread, "failed": failed}
     result["worst"] = [
         {"run": run.number, "passed": not run.failures, "cost": run.cost, "set": run.overrides}

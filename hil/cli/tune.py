@@ -76,7 +76,7 @@ def tune(
     from hil.files import replacing
 
     seconds = parsed("--for", parse_duration, lasting)
-    options = {"cost": cost, "from": start, "until": until, "ms": ms, "budget": budget, "seed": seed}
+    options: dict[str, Any] = {"cost": cost, "from": start, "until": until, "ms": ms, "budget": budget, "seed": seed}
     options |= {"settings": ranges(setting)} | ({"gain": 1, "delay": 0} if nominal else {})
     with compiling():
         from hil.tuning.outcome import Outcome

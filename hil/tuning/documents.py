@@ -91,7 +91,7 @@ class ModelFile:
     def read(cls, source: Source, where: Where, name: str) -> "ModelFile":
         """Raises ValueError."""
         text = source.text(path := source.locate(where, name))
-        users = [
+        users: list[Where] = [
             ("blocks", block, key)
             for block, table in source.tables["blocks"].items()
             for key, value in table.items()

@@ -74,7 +74,7 @@ class Lanes:
             failed[index] += sum(not verdict.passed for verdict in judge(self.setup.scenario, slots, ()))
         tripped = arena[:count, self._meters.first_trip] >= 0
         readings = self._meters.read(arena[:count], failed * self._expectations, tripped.astype(float))
-        for index in np.flatnonzero(strayed):
+        for index in np.flatnonzero(strayed).tolist():
             readings[index] = self.alone(starts[index])[0]
         return readings
 

@@ -54,7 +54,7 @@ class Survey:
         if pv not in self.rig.inputs or len(outputs) != 1:
             raise ValueError("its pv must be an input, and it must be the source of one output")
         response = self.of_output(outputs[0]).get(str(pv))
-        if response is None or response.decay is None:
+        if response is None or not response.is_complete:
             raise ValueError(f"{pv} neither settles nor ramps after a step of {outputs[0]}")
         return response
 
@@ -95,6 +95,8 @@ class Sensitivity:
         self._given = {key: getattr(block, key) for key in ("kp", "ti", "td", "derivative_filter")}
         if any(isinstance(value, Expression) for value in self._given.values()):
             raise ValueError("its gains are expressions")
+        if response.decay is None:
+            raise ValueError("the plant's step response keeps rippling, so it is not that of a linear plant")
         self._tuned = tuned_keys(space, name)
         stations = [tag.station for tag in survey.rig.outputs.values() if tag.keys.source.name == name]
         stations.append(survey.rig.inputs[str(getattr(block.pv, "name", None))].station)

@@ -41,6 +41,7 @@ def space_of(rig: Rig, named: Mapping[str, Bounds]) -> Space:
     if mistakes:
         raise Mistake(*mistakes)
     space.settings = list({id(setting): setting for setting in found.values()}.values())
+    space.files = {path: file for path, file in space.files.items() if any(path == place[0] for place in found)}
     corners = defaultdict(list)
     for index, setting in enumerate(space.settings):
         setting.places = [place for place in setting.places if found[place] is setting]

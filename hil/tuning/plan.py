@@ -140,7 +140,7 @@ def flattened(given: Any, own_keys: Sequence[str] = (), prefix: str = "") -> Any
         return dict.fromkeys(given, True)
     if not isinstance(given, dict):
         return given
-    found = {}
+    found: Table = {}
     for key, value in given.items():
         nested = isinstance(value, dict) and not value.keys() <= set(own_keys)
         found |= flattened(value, own_keys, f"{prefix}{key}.") if nested else {prefix + key: value}

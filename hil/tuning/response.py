@@ -15,6 +15,7 @@ from hil.simulation import Setup
 STEP = 0.01
 """As a share of the output's range."""
 LONGEST = 1 << 20
+_RIPPLE = 0.2
 _IRREGULAR = 0.01
 """The share of its peak by which a pulse response may miss a geometric decay, where it is cut off."""
 
@@ -40,9 +41,17 @@ class Response:
         return ratio if missed < _IRREGULAR * peak * (1 if ratio < 1 else 0.1) else None
 
     @cached_property
+    def is_complete(self) -> bool:
+        """Whether a longer run would show no more: it has a `decay`, or has settled but for a ripple."""
+        step, later = self.pulse.cumsum(), slice(len(self.pulse) // 2, None)
+        with np.errstate(all="ignore"):
+            is_level = np.ptp(step[later]) < _RIPPLE * np.abs(step).max()
+        return self.decay is not None or bool(is_level and np.abs(self.pulse).argmax() < later.start)
+
+    @cached_property
     def dead_time(self) -> float:
         """Where the steepest tangent of the step response leaves zero. For a plant that runs away, its first move."""
-        if self.decay is None:
+        if not self.is_complete:
             return self.period * (1 + float(np.argmax(self.pulse != 0)))
         pulse = self.pulse * np.sign(self.pulse.sum())
         steepest = int(np.argmax(pulse >= 0.98 * pulse.max()))
@@ -82,7 +91,7 @@ def responses(setup: Setup, output: str, inputs: list[str]) -> dict[str, Respons
         with np.errstate(all="ignore"):
             pulses = np.diff(rows[1] - rows[0], axis=0, prepend=0.0).T / step
         found = {name: Response(pulse, program.period) for name, pulse in zip(inputs, pulses, strict=True)}
-        if all(response.decay is not None or not response.pulse.any() for response in found.values()):
+        if all(response.is_complete or not response.pulse.any() for response in found.values()):
             break
         scans *= 4
     return found

@@ -56,7 +56,8 @@ class Tuner:
         self._slots: dict[str, Slots | None] = {}
         self.cases = [case for both in zip(plan.trials, surveys, strict=True) for case in self._cases(*both)]
         low, high = self.space.column("low"), self.space.column("high")
-        start = [setting.guess or setting.present for setting in self.space.settings]
+        guesses = [[setting.guess or setting.present for setting in self.space.settings]] * (not keys.settings)
+        start = np.array([*guesses, self.space.column("present")])
         self.search = Search(
             low,
             high,

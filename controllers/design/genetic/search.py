@@ -29,7 +29,7 @@ class Search:
         logarithmic: ArrayLike = False,
         whole: ArrayLike = False,
     ) -> None:
-        """`start` is the first candidate. `logarithmic` and `whole` mark, for all genes or for each, those that are
+        """`start` is the first candidate, or the first few. `logarithmic` and `whole` mark, for all genes or for each, those that are
         searched by ratio and those that are whole numbers."""
         self.recipe = recipe or Recipe()
         self._low, self._high = np.array(low, float, ndmin=1), np.array(high, float, ndmin=1)
@@ -42,11 +42,11 @@ class Search:
             raise ValueError("a logarithmic gene needs bounds above zero.")
         self._origin = self._stretched(self._low) - self._whole / 2
         self._width = self._stretched(self._high) + self._whole / 2 - self._origin
-        self._start = None if start is None else np.clip(np.array(start, float, ndmin=1), self._low, self._high)
+        self._start = None if start is None else np.clip(np.array(start, float, ndmin=2), self._low, self._high)
         self.population = self.recipe.population_for(genes)
         self.budget = self.recipe.budget or 1000 * (genes + 1)
         self._stall = self.recipe.stall or 15 + 2 * genes
-        self.best = self._decoded(np.full(genes, 0.5)) if self._start is None else self._start
+        self.best = self._decoded(np.full(genes, 0.5)) if self._start is None else self._start[0]
         self.cost, self.evaluations = math.inf, 0
         self.history: list[float] = []
         """The least cost so far, after each generation."""
@@ -73,7 +73,7 @@ class Search:
         self._genes = self._stock.children(random) if self._stock else self._founders(random)
         self._asked = self._decoded(self._genes)
         if self._start is not None and not self.history and self.recipe.coding == "real":
-            self._asked[0] = self._start
+            self._asked[: len(self._start)] = self._start
         return self._asked.copy()
 
     def tell(self, costs: ArrayLike) -> None:
@@ -131,8 +131,9 @@ class Search:
         founders = (strata + random.random((size, genes))) / size
         if self._start is not None and not self.history:
             near = self.recipe.spread * random.standard_normal((size // 2, genes))
-            near[0] = 0.0
-            founders[: size // 2] = np.clip((self._stretched(self._start) - self._origin) / self._width + near, 0, 1)
+            near[: len(self._start)] = 0.0
+            starts = np.resize((self._stretched(self._start) - self._origin) / self._width, near.shape)
+            founders[: size // 2] = np.clip(starts + near, 0, 1)
         top = 2**self.recipe.bits - 1
         return np.rint(founders * top) / top if self.recipe.coding == "binary" else founders
 

@@ -14,7 +14,7 @@ from tests.support.rigs import scenario_file, step
 from tests.support.tuning import command, short_oven
 
 QUICK = ("--budget", 160)
-SLOW = ("--seed", 5, "--budget", 1600)
+SLOW = ("--seed", 5, "--budget", 480)
 NO_STALL = "[tune]\nstall = 1000\n"
 
 

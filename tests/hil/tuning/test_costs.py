@@ -39,7 +39,8 @@ def test_each_measure_is_that_of_the_simulations_rows(tmp_path):
         ('interlocks.too_hot.when = "temp > 236"', step(250, command="reset") + step(260, command="arm")),
         ("", step(100, mode='loop = "loop", mode = "manual"') + step(130, mode='loop = "loop", mode = "auto"')),
         (
-            'programs.up = { setpoint = "target", band = 3, ending = "hold", segments = [{ to = 250, rate = "20 °C/min" }] }',
+            '[programs.up]\nsetpoint = "target"\nband = 3\nending = "hold"\nholdback_limit = "1 h"\n'
+            'segments = [{ to = 250, rate = "20 °C/min" }]',
             step(100, program='action = "start", name = "up"'),
         ),
     ],
