@@ -49,6 +49,10 @@ def why_bad(tag: InputTag, quality: float, raw: float, fault: str | None) -> str
     return fault or "not a finite number"
 
 
+def _ignore(*_: object) -> None:
+    pass
+
+
 def overall(states: list[State]) -> State:
     return TRIPPED if TRIPPED in states else ARMED if ARMED in states else MONITORING
 
@@ -161,7 +165,7 @@ class Panel:
         self.event, self.request, self.consult, self.survey = old.event, old.request, old.consult, old.survey
         self.on_put = old.on_put
         # Its desks may still be given the answers that they await.
-        old.on_put = old.event = old.request = old.survey = lambda *_: None
+        old.on_put = old.event = old.request = old.survey = _ignore
 
     def offer(self, group: Group) -> None:
         """Have the outputs give their present values, though the group is not armed yet."""

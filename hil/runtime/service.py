@@ -181,7 +181,9 @@ def _supervise(
     for text in rig.warnings:
         recorder.event("warning", text)
     if tripped and request.arm:
-        recorder.event("warning", "--arm never resets a trip. Check the plant, then use hil reset and hil arm")
+        recorder.event(
+            "warning", "--arm never resets a trip. Unless a program resumes, check the plant, and use hil reset"
+        )
     if not (scenario or status.version["file_is_applied"]):
         recorder.event("warning", f"{version_line(status.version)}. To run the file, use hil apply")
     summary = asyncio.run(applying.watching_files(supervisor.run()))

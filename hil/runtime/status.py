@@ -50,6 +50,9 @@ class Status:
         self._layout = ring, list(rig.program.columns), rig.units
         self.rig, self.ring = rig, ring
 
+    def hear(self, desks: list[str], news: Message) -> None:
+        self.tiers = {name: news.get(name, self.tiers.get(name)) for name in desks}
+
     def note(self, event: Event) -> None:
         with self._noting:
             self.event_count += 1

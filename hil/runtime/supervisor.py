@@ -177,7 +177,7 @@ class Supervisor:
             case {"shadow": shadow}:
                 self._status.shadow = shadow and shadow | {"from": self._status.shadowed}
             case {"tiers": tiers}:
-                self._status.tiers = tiers
+                self._status.hear(*tiers)
             case {"kept": kept} if self._kept:
                 self._write("kept", "setpoints and learned values", partial(self._kept.save, kept))
             case {"consult": number, "job": job}:

@@ -20,6 +20,7 @@ class Upstairs:
         self._panel, self._tiers, self._pipe = panel, panel.tiers, pipe
         self.keeping, self._keeps = Keeping(panel), False
         self._news_due = self._keep_due = 0.0
+        self._told: Message = {}
         self._numbers = itertools.count()
         self._awaited: dict[int, Future[Any]] = {}
         if in_real_time:
@@ -49,7 +50,9 @@ class Upstairs:
     def publish(self, keep: bool) -> None:
         now = self._panel.time
         if self._tiers.changed:
-            self._pipe.send(tiers=self._tiers.status())
+            told, self._told = self._told, self._tiers.status()
+            news = {name: status for name, status in self._told.items() if name not in told or status is not told[name]}
+            self._pipe.send(tiers=[list(self._told), news])
             self._news_due = now + NEWS_EVERY
         if keep and self._keeps:
             self._pipe.send(kept=self.keeping.taken())

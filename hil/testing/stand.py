@@ -101,7 +101,8 @@ class Stand:
         if entry := message.get("journal"):
             self._recorder.journal(*entry)
         self.status.state = message.get("state", self.status.state)
-        self.status.tiers = message.get("tiers", self.status.tiers)
+        if tiers := message.get("tiers"):
+            self.status.hear(*tiers)
 
     def _crashed(self, _: object, context: dict[str, Any]) -> None:
         """A fault of our own must not pass for a result."""
