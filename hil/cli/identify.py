@@ -85,7 +85,11 @@ def identify(
         raise Mistake(f'{log.name} has no time that is plain. Name its column with --time, or give --period "1 s".')
     notes = log.notes + ["The log has no times, so a sample counts as 1 s. --period changes that."] * (not log.timed)
     trace = Trace(log.period, np.stack([log[name] for name in inputs]), log[output], log.stretches)
-    parts, times, wish = usable(trace), log.time, Wish(inputs, output, log.units, poles, *each, fit_to, hidden, seed)
+    parts, times, wish = (
+        usable(trace),
+        log.time,
+        Wish(inputs, output, log.units, poles, each[0], each[1], fit_to, hidden, seed),
+    )
     if parts != log.stretches:
         trace, times = trace.joined(parts), times[np.r_[tuple(parts)]]
         notes.append(f"Only the {len(parts)} longest stretches were used.")

@@ -157,9 +157,14 @@ def _arx(trace: Trace, wish: Wish) -> Identified:
 def _network(trace: Trace, wish: Wish) -> Identified:
     from controllers.design.identification.network import fit_network
 
-    poles, terms = 2 if wish.poles is None else wish.poles, wish.terms or [2] * len(wish.inputs)
     closed, names = evidence.has_feedback(trace), [*wish.inputs, wish.output]
-    orders = _orders(trace, poles, terms, wish.delays, "next" if closed else start_of(trace))
+    # A little more than the least linear model has: a larger one would bend its delay to mimic what is not linear.
+    least = _orders(trace, None, (), wish.delays, "next" if closed else start_of(trace))
+    orders = Orders(
+        min(max(least.poles, 2), 4) if wish.poles is None else wish.poles,
+        tuple(wish.terms or (min(terms + 1, 4) for terms in least.terms)),
+        tuple(wish.delays or (max(delay - 1, 1) for delay in least.delays)),
+    )
     result = study(trace, lambda part: fit_network(part, names, orders, wish.hidden, wish.seed), closed)
     network = result.model.network
     facts, lines = _order_facts(orders, wish)

@@ -75,5 +75,5 @@ def propose(record: Path, test: LoopTest, derivative: bool) -> Proposal:
         )
     noise = noise_of(trace.output) / (test.limits[1] - test.limits[0])
     gains = replace(simc(process, test.period, derivative, noise), derivative_filter=test.pid.derivative_filter)
-    before = test.gains and margins(process, test.gains, test.period)
-    return Proposal(result, np.arange(len(trace)) * log.period, gains, margins(process, gains, test.period), before)
+    before = margins(process, test.gains, test.period) if test.gains else None
+    return Proposal(result, log.time[start : start + len(trace)], gains, margins(process, gains, test.period), before)

@@ -29,7 +29,7 @@ def evenly(rows: Rows, period: float | None, held: Collection[str]) -> Log:
             rows.notes.append(f"{name} has no value in {empty} of {count} rows.")
     if not timed:
         return _whole_rows(rows)
-    time = np.arange(count) * (period or 1.0) if rows.time is None else _in_order(rows, rows.time)
+    time: Any = np.arange(count) * (period or 1.0) if rows.time is None else _in_order(rows, rows.time)
     rows.time = None
     time, usual = _snapped(time)
     if usual is None or (period and not np.isclose(period, usual)):

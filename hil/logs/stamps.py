@@ -32,7 +32,8 @@ def read_stamps(cells: NDArray[np.bytes_], place: Callable[[int], str]) -> Stamp
     codes = cells.view(np.uint8).reshape(count, cells.itemsize)
     digits = codes - np.uint8(ord("0"))
     shapes = (codes - digits * (digits < 10)).view(cells.dtype)[:, 0]
-    stamps = Stamps(np.full(count, np.nan), *np.full((2, count), np.inf, np.float32), np.zeros(count, bool))
+    undated = np.full(count, np.inf, np.float32)
+    stamps = Stamps(np.full(count, np.nan), undated, undated.copy(), np.zeros(count, bool))
     left = np.arange(count)
     while len(left):
         shape = shapes[left[0]]

@@ -1,8 +1,10 @@
 """ARX models: A(q) y = B1(q) u1 + B2(q) u2 + ... + a constant."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from controllers.design.identification import evidence
 from controllers.design.identification.trace import Array, Trace, delayed, recur, rms
@@ -79,13 +81,13 @@ class Arx:
         return drive
 
 
-def filtered(values: Array, poles: Array) -> Array:
+def filtered(values: Array, poles: NDArray[Any]) -> Array:
     with np.errstate(all="ignore"):
         for pole in poles:
             values = recur(pole if pole.imag else pole.real, values)
     return np.nan_to_num(values.real, nan=1e100).clip(-1e100, 1e100)
 
 
-def motions(poles: Array, count: int) -> Array:
+def motions(poles: NDArray[Any], count: int) -> Array:
     pulse = filtered(1.0 * (np.arange(count) == 0), poles)
     return np.column_stack([delayed(pulse, age) for age in range(len(poles))])

@@ -159,8 +159,13 @@ def choose_orders(
         # More poles take over some of the first model's delay, so later searches stay below that.
         near = next(iter(scores)).delays if scores else (latest,) * count
         choices = [] if delays else [range(max(d - 40, 1) if scores else 1, min(d + 3, latest) + 1) for d in near]
-        model = fit_arx(earlier, Orders(n, m, orders.delays), method, choices)
-        error, orders = rms(trace.output - model.simulate(trace, len(earlier))), model.orders
+        models = [fit_arx(earlier, Orders(n, m, orders.delays), method, choices)]
+        if choices and not scores and n + sum(m) > 1 + count:
+            # A larger model can mimic a delay, and so miss it. The smallest cannot.
+            plain = fit_arx(earlier, Orders(1, (1,) * count, orders.delays), method, choices).orders.delays
+            models.append(fit_arx(earlier, Orders(n, m, tuple(max(d - 1, 1) for d in plain)), method))
+        tried = [(rms(trace.output - model.simulate(trace, len(earlier))), model.orders) for model in models]
+        error, orders = min(tried, key=lambda entry: entry[0])
         scores[orders] = (error + 0.005 * trace.output.std()) * (1.25 if to_run else 1.03) ** orders.size
     ranked = sorted(scores, key=scores.__getitem__)
     # A spare pole is apt to follow a drift, and so to spoil the gain.

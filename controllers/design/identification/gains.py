@@ -99,4 +99,4 @@ def of_step(response: Array, period: float) -> Process:
     """From the answer to a unit step at the first sample."""
     moving = np.flatnonzero(np.abs(response - response[-1]) > 0.002 * np.ptp(response))
     output = np.r_[np.zeros(5), response[: 2 * moving.max(initial=0) + 30]]
-    return simplest(Trace(period, (np.arange(len(output)) >= 5)[None] * 1.0, output, [slice(0, len(output))]))
+    return simplest(Trace(period, (np.arange(len(output)) >= 5)[None].astype(float), output, [slice(0, len(output))]))

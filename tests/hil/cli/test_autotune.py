@@ -5,7 +5,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from controllers.design.identification.gains import margins
+from controllers.design.identification.gains import Gains, margins
 from controllers.design.identification.process import Process
 from controllers.execution.blocks import experiment
 from hil.errors import Mistake
@@ -183,7 +183,9 @@ def test_in_real_time_on_another_processs_plc_each_ending_leaves_the_output_safe
         assert hil_json("read", rig, *url)["inputs"]["written"]["value"] == 0
     assert "autotune: testing" in log.read_text()
     if ending == "done":
-        assert (process.returncode, result["model"]["gain"]) == (0, pytest.approx(2, rel=0.2))
+        # A relay shows gain / lag well, and on a busy machine little of either by itself.
+        left = margins(Process(2, 0.3, 3), Gains(result["proposed"]["kp"], result["proposed"]["ti"]), 0.05)
+        assert (process.returncode, left.stable, left.ms) == (0, True, pytest.approx(1.6, abs=0.4))
     else:
         assert (process.returncode, result["proposed"], rig.read_text()) == (1, None, before)
         assert (result["trip"] is not None) == (ending == "trip")
