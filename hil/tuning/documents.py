@@ -22,16 +22,23 @@ Keys = tuple[str | int, ...]
 class Words(list[str]):
     """A text in pieces, of which those at odd places can be tuned."""
 
+    names: tuple[str, ...] = ()
+    """Of those pieces, where they have any."""
+
 
 def table_cells(text: str) -> Words:
     """A rule table, with each conclusion and the spaces after it as a piece."""
-    pieces, labels = Words([""]), None
+    pieces, labels, columns = Words([""]), None, list[str]()
     for line in text.splitlines(keepends=True):
         words, at = list(re.finditer(r"([^\s|*]+ *)(\*\S+)?", line.partition("#")[0])), 0
         if labels is None and words:
             labels = len(re.split(r"[\\/]", line)[0].replace("|", " ").split())
+            columns = re.findall(r"[^\s|]+", re.split(r"[\\/]", line.partition("#")[0])[-1])[1:]
         else:
-            for word in (word for word in words[labels:] if word[1].strip("-+:= ")):
+            for word, column in zip(words[labels:], columns, strict=False):
+                if not word[1].strip("-+:= "):
+                    continue
+                pieces.names += (".".join([*(label[1].strip() for label in words[:labels]), column]),)
                 pieces[-1] += line[at : word.start()]
                 pieces += [word[1], ""]
                 at = word.end(1)

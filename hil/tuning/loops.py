@@ -55,7 +55,7 @@ class Survey:
             raise ValueError("its pv must be an input, and it must be the source of one output")
         response = self.of_output(outputs[0]).get(str(pv))
         if response is None or not response.is_complete:
-            raise ValueError(f"{pv} neither settles nor ramps after a step of {outputs[0]}")
+            raise ValueError(f"{pv} neither settles nor ramps in proportion to a step of {outputs[0]}")
         return response
 
     def _outputs_of(self, block: str) -> list[str]:

@@ -95,7 +95,9 @@ class _Finder:
             if isinstance(value, str):
                 value = self._put(spot, table_cells(value) if spot.keys[-1] == "table" else rule_weights(value))
             words = replace(spot, value=value)
-            yield from (replace(words.below(i, value[i]), name=(*spot.name, i // 2)) for i in range(1, len(value), 2))
+            assert isinstance(value, Words)
+            for number, name in enumerate(value.names or range(len(value) // 2)):
+                yield replace(words.below(2 * number + 1, value[2 * number + 1]), name=(*spot.name, name))
         elif number_of(value) is not None or (spot is named and value is None):
             yield spot
         elif spot is named or not is_model_file(value):

@@ -45,7 +45,10 @@ class Outcome:
     def notes(self) -> list[str]:
         cause = "had too high an Ms" if self.before.rank >= FRAGILE else "failed" if self.before.failures else None
         dearer = f"the cost has risen, since the rig's own settings {cause or 'lie outside the bounds'}"
-        return [dearer] * (self.after.cost > self.before.cost) + [
+        notes = [dearer] * (self.after.cost > self.before.cost)
+        if any(case.variation for case, _ in self.after.failures):
+            notes.append("if the plant cannot vary so far, lower gain and delay under [tune], or give --nominal")
+        return notes + [
             f"{setting.name} has ended at its bound, {setting.shown(value)}"
             for setting, value in zip(self._tuner.space.settings, self.values, strict=True)
             if value in (setting.low, setting.high) and value != setting.present and not setting.in_text
@@ -74,6 +77,7 @@ class Outcome:
         return [["setting", "before", "after", "searched"]] + [
             [s.name, s.shown(s.present), s.shown(x), f"{s.shown(s.low)} to {s.shown(s.high)}"]
             for s, x in zip(self._tuner.space.settings, self.values, strict=True)
+            if x != s.present or not s.in_text
         ]
 
     def scores(self, every_term: bool) -> Table:

@@ -15,7 +15,7 @@ from hil.simulation import Setup
 STEP = 0.01
 """As a share of the output's range."""
 LONGEST = 1 << 20
-_RIPPLE = 0.2
+_RIPPLE, _BEND = 0.2, 0.1
 _IRREGULAR = 0.01
 """The share of its peak by which a pulse response may miss a geometric decay, where it is cut off."""
 
@@ -25,12 +25,14 @@ class Response:
     pulse: Numbers
     """What the true value gains in each period after a unit step."""
     period: float
+    is_linear: bool
+    """Whether a smaller step gives the same. A cart that runs into its end stop does not."""
 
     @cached_property
     def decay(self) -> float | None:
         """From one period to the next at its end: 1 for an integrator, and None if it has not settled into that."""
         peak, span = np.abs(self.pulse).max(), len(self.pulse) // 8
-        if not 0 < peak < np.inf:
+        if not (0 < peak < np.inf and self.is_linear):
             return None
         if np.abs(self.pulse[-span:]).max() < 1e-6 * peak:
             return 0.0
@@ -46,7 +48,7 @@ class Response:
         step, later = self.pulse.cumsum(), slice(len(self.pulse) // 2, None)
         with np.errstate(all="ignore"):
             is_level = np.ptp(step[later]) < _RIPPLE * np.abs(step).max()
-        return self.decay is not None or bool(is_level and np.abs(self.pulse).argmax() < later.start)
+        return self.decay is not None or bool(self.is_linear and is_level and np.abs(self.pulse).argmax() < later.start)
 
     @cached_property
     def dead_time(self) -> float:
@@ -83,15 +85,16 @@ def responses(setup: Setup, output: str, inputs: list[str]) -> dict[str, Respons
     upper = start[0, actuator["out"]] > (limits.low + limits.high) / 2
     step = STEP * (limits.high - limits.low) * (-1 if upper else 1)
     for _ in range(3):
-        rows = np.empty((2, scans, len(inputs)))
-        for size, record in zip((0.0, step), rows, strict=True):
+        rows = np.empty((3, scans, len(inputs)))
+        for size, record in zip((0.0, step, step / 2), rows, strict=True):
             engine.arena[:] = start
             engine.arena[0, actuator["raw"]] += size / limits.scale
             sequence.run(scans, rows=record)
         with np.errstate(all="ignore"):
             pulses = np.diff(rows[1] - rows[0], axis=0, prepend=0.0).T / step
-        found = {name: Response(pulse, program.period) for name, pulse in zip(inputs, pulses, strict=True)}
-        if all(response.is_complete or not response.pulse.any() for response in found.values()):
+            bends = np.abs(rows[1] + rows[0] - 2 * rows[2]).max(axis=0) / np.abs(rows[1] - rows[0]).max(axis=0)
+        found = {name: Response(pulses[i], program.period, bends[i] < _BEND) for i, name in enumerate(inputs)}
+        if all(response.is_complete or not response.is_linear for response in found.values()):
             break
         scans *= 4
     return found

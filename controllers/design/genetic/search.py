@@ -29,8 +29,8 @@ class Search:
         logarithmic: ArrayLike = False,
         whole: ArrayLike = False,
     ) -> None:
-        """`start` is the first candidate, or the first few. `logarithmic` and `whole` mark, for all genes or for each, those that are
-        searched by ratio and those that are whole numbers."""
+        """`start` is the first candidate, or the first few. `logarithmic` and `whole` mark, for all genes or for each,
+        those that are searched by ratio and those that are whole numbers."""
         self.recipe = recipe or Recipe()
         self._low, self._high = np.array(low, float, ndmin=1), np.array(high, float, ndmin=1)
         genes = len(self._low)

@@ -6,6 +6,7 @@ from hil.tuning import lanes
 from hil.tuning.costs import FAILING, FRAGILE
 from hil.tuning.loops import UNSTABLE
 from hil.tuning.workers import Workers
+from tests.support.command import EXAMPLES
 from tests.support.linear_loops import LinearLoop
 from tests.support.rigs import Simulated, step
 from tests.support.tuning import short_oven, tuner_of
@@ -117,3 +118,10 @@ def test_a_loop_of_the_wrong_sign_is_unstable_and_a_plant_that_runs_away_has_no_
     assert "not bounded" in tuner_of(runaway).notes[0]
     with pytest.raises(Mistake, match="neither settles nor ramps"):
         tuner_of(runaway, ms=2)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("example", ["ball-tracking", "pendulum"])
+def test_a_cart_that_runs_into_its_end_stop_is_not_taken_for_a_plant_with_a_long_dead_time(example):
+    tuner = tuner_of(EXAMPLES / example / "scenario.toml", settings=["v.filter"], cost="iae(x)", delay=0.25)
+    assert 0 < tuner.cases[1].lanes.setup.rig.plants[None].keys.delay_of("accel") < 0.003

@@ -44,6 +44,7 @@ def test_cells_and_weights_are_found_and_all_else_is_kept():
         table,
         ["off", "some", "off", "some", "full"],
     )
+    assert cells.names == ("cold.low", "cold.ok", "hot.low", "hot.ok", "hot.high")
     rules = (
         "if a is b then c is d  # with 3\nIF a is e THEN c is f WITH 0.5\nif a is g then c is h\n  and k is l with .2"
     )
