@@ -66,14 +66,24 @@ def program_rows(status: dict[str, Any], idle_too: bool = False) -> list[tuple[s
     return rows
 
 
+def task_rows(status: dict[str, Any]) -> list[tuple[str, str]]:
+    if not (task := (status["tiers"].get("tasks") or {}).get("task")):
+        return []
+    running = ", ".join(step["operation"] for step in task["steps"] if step["state"] == "running")
+    state = task["state"].upper() if task["state"] in ("held", "failed") else task["state"]
+    return [(f"task {task['name']}", ": ".join(filter(None, [state, task["why"] or running])))]
+
+
 def details(status: dict[str, Any], most: int | None = None) -> list[str]:
     """`most` bounds each list, so that a large rig fits a screen."""
     groups, timing = status["groups"], status["timing"]
     programs = status["tiers"].get("programs") or {}
-    rows = [(name, reading(s)) for name, s in status["signals"].items() if name.partition(".")[0] not in programs]
+    tasks = status["tiers"].get("tasks")
+    told = {*programs, *(("task", "entropy", *tasks["coordinators"]) if tasks else ())}
+    rows = [(name, reading(s)) for name, s in status["signals"].items() if name.partition(".")[0] not in told]
     rows = [*rows[:most], ("...", f"{len(rows) - most} more")] if most and len(rows) > most else rows
     rows += [(name, f"{d['url']}  {d['fault'] or 'connected'}") for name, d in list(status["devices"].items())[:most]]
-    rows += loop_rows(status)[:most] + program_rows(status)[:most]
+    rows += loop_rows(status)[:most] + program_rows(status)[:most] + task_rows(status)
     if len(groups) > 1:
         rows += [
             (f"group {n}", g["state"] + (f": {g['trip']}" if g["trip"] else "")) for n, g in list(groups.items())[:most]

@@ -216,11 +216,17 @@ def _problems(status: Status, summary: dict[str, Any], judged: bool) -> list[str
     groups, devices = status.state["groups"], status.state["devices"]
     expected = judged and summary["expectations"]
     trips = [] if expected else [g["trip"] for g in groups.values() if g["trip"]]
+    task = (status.tiers.get("tasks") or {}).get("task")
     # A scenario may end with its virtual link down, on purpose.
     unconfirmed = [] if judged and status.mode == "lock-step" else summary["unconfirmed"]
     return [
         *(f"tripped: {cause}" for cause in dict.fromkeys(trips)),
         *(f"{name} was aborted {p['reason']}" for name, p in _programs(status).items() if p["failed"] and not expected),
+        *(
+            f"the task {t['name']} has failed: {t['why']}"
+            for t in [task]
+            if t and t["state"] == "failed" and not expected
+        ),
         *summary["refusals"],
         *(f"not confirmed safe: {text}" for text in unconfirmed),
         *(f"{name} was never reached: {d['fault']}" for name, d in devices.items() if not d["reached"]),
