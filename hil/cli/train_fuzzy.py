@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -64,7 +65,7 @@ def fuzzy(options: Lessons, rules: Rules, logs: Logs, layers: Layers = None, blo
 
     network, course = load_network(rules, block), options.course(layers)
     feeds = feeds_of(network.system, options.inputs or (), options.outputs or ())
-    _teach(options, logs, feeds, lambda _: network, lambda *given: training.train(*given, course))
+    _teach(options, logs, feeds, lambda _: network, partial(training.train, course=course))
 
 
 def anfis(options: Lessons, logs: Logs, sets: Sets = 2) -> None:
@@ -78,7 +79,7 @@ def anfis(options: Lessons, logs: Logs, sets: Sets = 2) -> None:
     def start(examples: "Examples") -> Network:
         return Network(grids.anfis_grid(examples, list(feeds.inputs), list(feeds.outputs), sets), None)
 
-    _teach(options, logs, feeds, start, lambda *given: training.train(*given, course))
+    _teach(options, logs, feeds, start, partial(training.train, course=course))
 
 
 def discover(
@@ -111,7 +112,7 @@ def discover(
         names = list(feeds.inputs), list(feeds.outputs)
         return Network(grids.candidate_grid(examples, *names, sets or 3, conclusions or 3), None)
 
-    _teach(options, logs, feeds, start, lambda *given: discovery.discover(*given, course, neurons))
+    _teach(options, logs, feeds, start, partial(discovery.discover, course=course, neurons=neurons))
 
 
 def _teach(

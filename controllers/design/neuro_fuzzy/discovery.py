@@ -30,8 +30,8 @@ def discover(candidates: System, learn: Examples, held: Examples, course: Course
     # The conclusions stand still meanwhile, or they could trade places and the rules would lose their meaning.
     system = replace(candidates, outputs={name: replace(o, steepness=GENTLE) for name, o in candidates.outputs.items()})
     lesson, rivalry = Lesson(system, learn, held), Rivalry(system)
-    for knobs in (["certainties"], ["sets", "certainties"]):
-        system = teach(Trainee(Knobs(system, knobs), lesson, rivalry), course)
+    system = teach(Trainee(Knobs(system, ["certainties"]), lesson, rivalry), course)
+    system = teach(Trainee(Knobs(system, ["sets", "certainties"]), lesson, rivalry), course)
     grades = _grades(system, learn)
     risen = [
         rule
@@ -87,7 +87,7 @@ def _shortened(system: System, learn: Examples, held: Examples, course: Course) 
     knobs.low[knobs.first_weight :] = UNPROVEN
     reward = np.zeros(len(knobs.start))
     reward[knobs.first_degree : knobs.first_weight] = BREVITY / len(system.rules)
-    trainee = Trainee(knobs, Lesson(knobs.system, learn, held), lambda vector: (reward @ (1 - vector), -reward))
+    trainee = Trainee(knobs, Lesson(knobs.system, learn, held), lambda x: (float(reward @ (1 - x)), -reward))
     system = teach(trainee, course)
     rules = [replace(rule, premise=plain(rule.premise, IGNORED)) for rule in system.rules]
     cases = [(frozenset(clauses(rule.premise)), rule.conclusions) for rule in rules]
@@ -109,7 +109,7 @@ def _with_strongest(system: System, rules: Iterable[Rule]) -> System:
 
 
 def _grades(system: System, examples: Examples) -> dict[Is, Numbers]:
-    grades = {}
+    grades: dict[Is, Numbers] = {}
     for variable, column in zip(system.inputs.values(), examples.inputs.T, strict=True):
         values = (column * variable.scale).clip(*variable.span) if variable.clip else column * variable.scale
         grades |= {Is(variable.name, name): s.grades(values) for name, s in variable.sets.items()}

@@ -42,7 +42,7 @@ def rule_changes(system: System, origin: System | None) -> list[RuleChange]:
     for rule in origin.rules if origin else ():
         went_in[_identity(rule)].append(rule)
     pairs = [(same.popleft() if (same := went_in[_identity(rule)]) else None, rule) for rule in system.rules]
-    changes = [_change(rule, system, before and before.weight, rule.weight) for before, rule in pairs]
+    changes = [_change(rule, system, before.weight if before else None, rule.weight) for before, rule in pairs]
     changes += [_change(rule, system, rule.weight, None) for same in went_in.values() for rule in same]
     blocks = [None, *(system.inputs[system.recogniser].sets if system.recogniser else ())]
     return sorted(changes, key=lambda change: blocks.index(change.block))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Literal, TypeVar, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
 from controllers.execution.fuzzy.layout import parameter_places, set_numbers
 from controllers.execution.fuzzy.shapes import DIVISION, Shape
@@ -50,7 +51,7 @@ class Knobs:
             self._free_certainties()
 
     @property
-    def free(self) -> Numbers:
+    def free(self) -> NDArray[np.intp]:
         """The places of the numbers that a search moves."""
         return np.flatnonzero(self.low < self.high)
 

@@ -29,7 +29,7 @@ class Network:
         return replace(self, system=system, trainings=(*self.trainings, training))
 
     def text(self) -> str:
-        origin = self.origin and _keys(self.origin)
+        origin = _keys(self.origin) if self.origin else None
         return Trained(system=_keys(self.system), origin=origin, trainings=list(self.trainings)).text()
 
 

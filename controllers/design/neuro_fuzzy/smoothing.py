@@ -51,7 +51,7 @@ def belief_of(output: Output, name: str) -> FuzzySet:
     if s.crisp:
         return s if s.shape == Shape.BELIEF else FuzzySet(Shape.BELIEF, (s.parameters[0], 1.0, BIAS))
     x, grades = _sampled(output, name)
-    area = np.trapezoid(grades, x)
+    area = float(np.trapezoid(grades, x))
     centre = round(np.trapezoid(grades * x, x) / area / (x[1] - x[0]), 6) * (x[1] - x[0])
     return FuzzySet(Shape.BELIEF, (*_tidy(centre, area), BIAS))
 
