@@ -103,7 +103,10 @@ class Targets:
 
     def _gain(self, name: str, given: object) -> tuple[int, tuple[float, float] | None, Expression | float]:
         rig, (owner, _, key) = self._rig, name.rpartition(".")
-        if not (placed := rig.circuit.blocks.get(owner)) or owner not in rig.source.tables.get("blocks", {}):
+        placed, declared = rig.circuit.blocks.get(owner), owner in rig.source.tables.get("blocks", {})
+        if declared and not placed:
+            raise ValueError(f"{name} cannot be checked until [blocks.{owner}] is put right.")
+        if not (placed and declared):
             hint = nearest(name, [*rig.setpoints, *(f"{block}.kp" for block in rig.circuit.blocks if key == "kp")])
             raise ValueError(f"{name!r} is no setpoint, and no key of a block such as loop.kp. {hint}")
         block = placed.block

@@ -7,14 +7,14 @@ from hil.rig.part import Part
 
 
 class TemplateSection(Section):
-    """`[templates.NAME]`: any keys, for the tables that name it in `like`"""
+    """`[templates.NAME]`, with any keys"""
 
     like: str | list[str] = []
     """Templates whose keys it inherits. Any table may say this. Its own keys win, and then the first template's."""
 
 
 class ZoneSection(Section):
-    """`[zones.NAME]`: any keys. A table with `{zone}` in its name is made for each zone, with `{zone.KEY}` filled in"""
+    """`[zones.NAME]`, with any keys for `{zone.KEY}`"""
 
     like: str | list[str] = []
     """Templates whose keys it inherits. A table with `only = "TEMPLATE"` is made only for such zones."""

@@ -50,7 +50,7 @@ class PredictionSection(Section):
     """`[predictions.NAME]`"""
 
     zones: dict[str, CoupledZone]
-    """The zones that disturb each other."""
+    """The zones that disturb each other. `NAME.ZONE` is each one's demand, corrected for its neighbours' moves."""
 
 
 class Predictions(zoned.Zoned):

@@ -21,11 +21,11 @@ if TYPE_CHECKING:
 
 
 class RetuningSection(Section):
-    """`[retuning.NAME]`. `NAME.kp` and `NAME.ti` are the gains in use. `NAME` is 0 while the loop is steady, 1
-    oscillating, 2 sluggish, 3 saturated, and 4 disturbed by a cycle from outside"""
+    """`[retuning.NAME]`"""
 
     loop: str
-    """A PID whose `kp` and `ti` are numbers."""
+    """A PID whose `kp` and `ti` are numbers. `NAME.kp` and `NAME.ti` are the gains in use. `NAME` is 0 while the loop
+    is steady, 1 oscillating, 2 sluggish, 3 saturated, and 4 disturbed by a cycle from outside."""
     kp: Span
     """The least and the most that `kp` may become."""
     ti: list[Period] = Field(min_length=2, max_length=2)

@@ -31,7 +31,7 @@ Wired = Annotated[Expression, PlainValidator(parse), "expression"]
 
 
 class FactSection(Section):
-    """`[conclusions.NAME]`, for a fact that rules conclude. Only needed to change these"""
+    """`[conclusions.NAME]`, for a fact that rules conclude"""
 
     threshold: float = Field(0.2, gt=0, le=1)
     """The certainty from which the fact counts as true."""
@@ -94,9 +94,12 @@ class Rules(Part):
         for name, where, table in entries:
             if keys := review.read(RuleSection, where, table):
                 self._read(name, keys)
-            elif "conclude" not in table and canonical(name) not in self._taken:
-                # So that those who read its fact are not blamed too.
-                rig.program.signals[name] = rig.program.constant(0)
+            else:
+                # So that those who read its facts are not blamed too.
+                facts = table.get("conclude", name)
+                for fact in facts if isinstance(facts, list) else [facts]:
+                    rig.program.signals.setdefault(str(fact), rig.program.constant(0))
+        self._all_read = len(self.keys) == len(entries)
         self.by_name = {rule.name: rule for rule in self.keys}
         self.numbers = {rule: number for number, rule in enumerate(self.keys)}
         self._read_facts()
@@ -110,7 +113,7 @@ class Rules(Part):
         for rule, message in self.base.unsettled():
             self._note(rule, "when", message)
         for fact in self.facts.values():
-            if not fact.supporters:
+            if not fact.supporters and self._all_read:
                 self._note(fact.deniers[0], "deny", f"no rule concludes {fact.name!r}.")
             sides = [(rule, fact in rule.denies) for rule in (*fact.supporters, *fact.deniers) if rule.certainty == 1]
             self._note_contradictions(fact.name, sides if fact.deniers else [])
@@ -175,7 +178,8 @@ class Rules(Part):
         for name, where, table in self.review.entries("conclusions"):
             keys = self.review.read(FactSection, where, table)
             if not (fact := self.facts.get(canonical(name))):
-                self.review.note(where, None, f'no rule concludes it. Give one conclude = "{name}".')
+                if self._all_read:
+                    self.review.note(where, None, f'no rule concludes it. Give one conclude = "{name}".')
             elif keys:
                 fact.threshold, self.descriptions[fact.name] = keys.threshold, keys.description
 

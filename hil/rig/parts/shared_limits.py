@@ -36,13 +36,13 @@ class SharingZone(zoned.ZoneSection):
 
 
 class LimitSection(Section):
-    """`[shared_limits.NAME]`. A zone's share is the signal `NAME.ZONE`. `NAME.asked` is what the zones would draw with
-    no limit, `NAME.total` what they do draw, and `NAME.price` is above zero while the limit binds."""
+    """`[shared_limits.NAME]`"""
 
     limit: Input
-    """The most that the zones may draw together."""
+    """The most that the zones may draw together. `NAME.asked` is what they would draw with no limit, `NAME.total` what
+    they do draw, and `NAME.price` is above zero while the limit binds."""
     zones: dict[str, SharingZone]
-    """The zones that draw on it."""
+    """The zones that draw on it. Each one's share is the signal `NAME.ZONE`."""
 
 
 class SharedLimits(zoned.Zoned):

@@ -278,3 +278,10 @@ def test_the_manuals_rules_run_on_the_oven(tmp_path, text):
     run = simulate(tmp_path, "20 s", zones + text)
     assert not run.trips and run["heat"][-1] > 0
     assert len(alarms(run)) == bool(zones)
+
+
+def test_those_who_read_a_wrong_rules_fact_are_not_blamed(tmp_path):
+    rules = rule("a", "x", 'conclude = "f", certainty = 7') + rule("b", "f") + "conclusions.f.threshold = 0.5"
+    with pytest.raises(Mistake) as mistake:
+        Rig.load(rig_file(tmp_path, GIVEN + rules))
+    assert [message.partition(":")[0] for message in mistake.value.messages] == ["rig.toml, [rules.a] certainty"]
