@@ -121,3 +121,15 @@ def test_a_live_rig_answers_and_keeps_its_rules_through_a_change(tmp_path):
         run.process.terminate()
         run.process.wait()
     hil("replay", "last", *data)
+
+
+@pytest.mark.long
+def test_a_live_rig_says_what_stood_in_the_way_of_arming(tmp_path):
+    rig = oven(tmp_path, 'setpoints.stop.value = 1\ninterlocks.stopped.when = "stop"')
+    data = ("--data", tmp_path / "data")
+    with Running(rig, data[1], "--emulate") as run:
+        run.reaches("monitoring")
+        hil("arm", *data, status=1)
+        assert "  interlock stopped holds: stop\n" in hil("why", *data).stdout
+        hil("set", "stop", 0, *data)
+        until(lambda: "Arming was last refused: interlock stopped" in hil("why", *data).stdout, patience=30)
