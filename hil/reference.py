@@ -21,7 +21,7 @@ from hil.rig.step import Step, verbs
 from plant_emulators.plant import PLANTS, Plant
 
 _WORDS = {float: "number", int: "whole number", str: "text", bool: "true or false", Any: "value"}
-_RIG_FILE = (
+_RIG_FILE: tuple[type[BaseModel], ...] = (
     *(sections.RigSection, sections.DeviceSection, OrderSection, sections.InputSection, sections.OutputSection),
     *(sections.SetpointSection, sections.InterlockSection, sections.EmulatorSection),
 )

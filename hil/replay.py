@@ -94,19 +94,19 @@ class Replay:
         due = deque(entry for entry in [next(entries, None)] if entry)
         for rows in self.record.raw_blocks(number):
             ticks, at = np.rint(rows[:, 0] / recorded.rig.period).astype(np.int64), 0
-            breaks = [*(np.flatnonzero(np.diff(ticks) != 1) + 1), len(rows)]
+            breaks = np.append(np.flatnonzero(np.diff(ticks) != 1) + 1, len(rows))
             while at < len(rows):
                 while due and due[0].tick < ticks[at]:
                     in_step = self._enter(due.popleft(), played, recorded, in_step)
                     due.extend(entry for entry in [next(entries, None)] if entry)
-                end = min(breaks[np.searchsorted(breaks, at, "right")], at + played.most)
-                end = min(end, np.searchsorted(ticks, due[0].tick, "right")) if due else end
+                end = min(int(breaks[np.searchsorted(breaks, at, "right")]), at + played.most)
+                end = min(end, int(np.searchsorted(ticks, due[0].tick, "right"))) if due else end
                 if in_step:
                     again = played.play(int(ticks[at]), rows[at:end, len(columns) :])
                     names = played.rig.program.columns
                     yield dict(zip(columns, rows[at:end].T, strict=False)), dict(zip(names, again.T, strict=False))
                 else:
-                    self.skipped += int(end - at)
+                    self.skipped += end - at
                 at = end
 
     def _enter(self, entry: Entry, played: Replayed, recorded: Assembly, in_step: bool) -> bool:

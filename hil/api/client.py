@@ -43,8 +43,9 @@ class Client:
     def token(self) -> str | None:
         """The one that was given, or else the owner's, for whoever may read that."""
         with contextlib.suppress(PermissionError, FileNotFoundError):
-            return self._token or (self.folder and (self.folder / folders.TOKEN).read_text().strip())
-        return None
+            if self.folder and not self._token:
+                return (self.folder / folders.TOKEN).read_text().strip()
+        return self._token
 
     def status(self) -> Answer:
         return self.get("/status")

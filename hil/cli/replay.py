@@ -56,7 +56,7 @@ def replay(
         outputs = list((other() if again.other else Rig(opened(record.facts["source"]))).outputs)
         if missing := [name for name in outputs if name not in record.columns]:
             raise Mistake(f"the run has no output {', '.join(missing)} to compare with.")
-        found = {"run": record.id} | _compared(again, outputs, csv and apart(csv, ".csv", record.path))
+        found: dict[str, Any] = {"run": record.id} | _compared(again, outputs, csv and apart(csv, ".csv", record.path))
     if not found["scans"]:
         raise Failure(f"run {record.id} has no scans to replay.")
     lines = [f"{found['skipped']:,} scans after gaps in the record could not be replayed."] * bool(found["skipped"])

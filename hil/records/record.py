@@ -141,7 +141,7 @@ class Record:
             if (version := self._database.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
                 raise Mistake(f"{path} has format {version}, and this hil reads up to {FORMAT}. Upgrade hil.")
             self.facts = {key: json.loads(value) for key, value in self._database.execute("SELECT * FROM facts")}
-            later = itertools.takewhile(bool, (self.facts.get(f"segment {n}") for n in itertools.count(1)))
+            later = itertools.takewhile(bool, (self.facts.get(f"segment {n}", {}) for n in itertools.count(1)))
             self.segments: list[dict[str, Any]] = [self.facts, *later]
             self.columns: list[str] = list(dict.fromkeys(name for facts in self.segments for name in facts["columns"]))
             """Of all segments. A signal is bad where the version that ran did not have it."""
