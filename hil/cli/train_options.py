@@ -107,7 +107,7 @@ def lagged(inputs: Sequence[str], outputs: Sequence[str]) -> dict[str, list[int]
 
     found: dict[str, list[int]] = {}
     for text in inputs:
-        name, lags = text.strip(), set()
+        name, lags = text.strip(), set[int]()
         if spelled := re.fullmatch(r"(.+)@([-\d,. ]*)", name):
             name = spelled[1].strip()
             for part in spelled[2].replace(" ", "").split(","):

@@ -113,8 +113,7 @@ def test_a_pid_takes_over_outside_the_trained_range_and_neither_change_bumps(tmp
         outputs.heat.source = "loop if bad(net) or net.outside else net"
     """
     run = simulate(tmp_path, "4 min", keys, step(60, set="target = 400") + step(90, set="target = 150"))
-    assert [run.at("heat", seconds) for seconds in (59, 111)] == [20, 15]
-    assert run.at("heat", 89) == pytest.approx(run.at("loop", 89), abs=0.01) and run.at("heat", 89) > 50
+    assert [run.at("heat", seconds) for seconds in (59, 89, 111)] == [20, 100, 15]
     assert abs(np.diff(run["heat"])).max() < 1.5
 
 
