@@ -41,12 +41,10 @@ class Survey:
         return {name: response for name, response in found.items() if response.pulse.any()}
 
     def dead_time(self, output: str) -> float:
-        """As the input that the output moves most sees it."""
-        found = self.of_output(output).values()
-        loops = [block for name, block in pids_of(self.rig).items() if self._outputs_of(name) == [output]]
-        own = [r for name, r in self.of_output(output).items() if loops and name == getattr(loops[0].pv, "name", None)]
-        chosen = max(own or found, key=lambda response: np.nan_to_num(np.abs(response.pulse).max()), default=None)
-        return chosen.dead_time if chosen else 0.0
+        """As its PID's measurement sees it, or else the quickest of the inputs that it is computed from."""
+        found, loop = self.of_output(output), pids_of(self.rig).get(self.rig.outputs[output].keys.source.name or "")
+        own = found.get(getattr(loop and loop.pv, "name", None) or "")
+        return min((response.dead_time for response in ([own] if own else found.values())), default=0.0)
 
     def of_pid(self, name: str) -> Response:
         """Raises ValueError."""

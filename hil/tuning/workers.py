@@ -2,8 +2,9 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -48,16 +49,16 @@ def hired(threads: int | None, scheduler: str | None) -> Iterator[Workers]:
 
 @contextlib.contextmanager
 def _cluster(address: str) -> Iterator[Workers]:
+    if not re.fullmatch(r"((tcp|tls)://)?[^/\s]+:\d{1,5}", address) or int(address.rpartition(":")[2]) > 65535:
+        raise Mistake(f"--scheduler {address}: write a host and a port, such as tcp://127.0.0.1:8786.")
     try:
         from distributed import Client, KilledWorker
     except ImportError:
         raise Failure("--scheduler needs Dask. Install it with: pip install 'hil[cluster]'") from None
-    from concurrent.futures import CancelledError
-
     try:
         client = Client(address, timeout=PATIENCE, set_as_default=False)
-    except ValueError as error:
-        raise Mistake(f"--scheduler {address}: {error}. Write one such as tcp://127.0.0.1:8786.") from None
+    except (ValueError, TypeError) as error:
+        raise Mistake(f"--scheduler {address}: {error}") from None
     except OSError:
         raise Failure(f"no Dask scheduler answers at {address}. Start one with `dask scheduler`.") from None
     with client:

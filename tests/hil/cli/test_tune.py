@@ -2,6 +2,7 @@ import contextlib
 import json
 import shlex
 import signal
+import socket
 import subprocess
 import sys
 
@@ -132,6 +133,16 @@ def test_a_seed_gives_the_same_on_one_thread_two_threads_and_two_dask_workers_ev
                 assert not (tmp_path / "rig-tuned.toml").exists()
                 assert found(json.loads(tuning.communicate(timeout=PATIENCE)[0])) == alone
             assert len(client.nthreads()) == 1
+
+
+@pytest.mark.long
+def test_a_scheduler_that_is_misspelt_or_does_not_answer_is_named(tmp_path):
+    scenario = short_oven(tmp_path)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+        assert "write a host and a port" in hil("tune", scenario, "--scheduler", f"tpc://{address}", status=2).stderr
+        assert "no Dask scheduler answers" in hil("tune", scenario, "--scheduler", address, status=1).stderr
 
 
 def test_a_campaign_gives_the_pass_rate_and_a_command_that_fails_again(tmp_path):
