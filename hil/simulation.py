@@ -86,7 +86,8 @@ class Lane:
         self.panel.image.faults.clear()
         self.panel.request = self._command
         self._arm_by: int | None = scans_until(ARMING_WAIT, setup.rig.period)
-        self._scan = 0
+        self._scan, self._was_touched = 0, False
+        self._flags, self.panel.on_put = set(self.panel.tiers.flags()), self._touched
         self._player = Player(setup.scenario, World(setup.rig, setup.emulation, slots), self.panel.obey, self._command)
 
     def alerts(self) -> list[int]:
@@ -98,7 +99,9 @@ class Lane:
         while self._scan <= self._scenario.last_scan:
             self._player.play(self._scan)
             stop = self._player.next_scan or self._scenario.last_scan + 1
-            count = run(1 if self._arm_by is not None else stop - self._scan)
+            # A flag that Python has changed ends no stretch, and a live rig's desks would see it after one scan.
+            count = run(1 if self._arm_by is not None or self._was_touched else stop - self._scan)
+            self._was_touched = False
             self._scan += count
             if watch_trips:
                 self.panel.new_trips()
@@ -112,6 +115,9 @@ class Lane:
 
     def verdicts(self) -> list[Verdict]:
         return self.refusals() + judge(self._scenario, self._slots, self.panel.history)
+
+    def _touched(self, slot: int, value: float) -> None:
+        self._was_touched |= slot in self._flags
 
     def _command(self, command: str, group: str | None = None) -> None:
         """Only leaving a state can be done for one group."""
