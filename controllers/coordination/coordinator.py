@@ -46,62 +46,66 @@ def remember(b: Fields, facts: Fields, operation: int) -> None:
 def release(b: Fields, c: int, fate: float) -> None:
     """End what a coordinator is doing. An operation that stayed takes with it what it kept true."""
     operation, step = int(b.doing[c]), int(b.step_of[c])
-    if operation < 0:
-        return
     if step >= 0:
         b.fate[step] = fate
-    else:
+    elif operation >= 0:
         for i in range(b.makes.shape[1]):
-            if b.makes[operation, i] > 0:
-                b.remembered[int(b.makes[operation, i]) - 1] = 0.0
-    if fate >= FAILED:
-        remember(b, b.spoils, operation)
-        b.paused = 1.0
-        if step < 0:
-            b.lost[c] = operation
+            fact = int(b.makes[operation, i])
+            if fact > 0:
+                b.remembered[fact - 1] = 0.0
     b.doing[c], b.step_of[c], b.blind[c] = -1.0, -1.0, 0.0
     b.news += 1
 
 
 def begin(b: Fields, c: int, step: int) -> None:
-    operation = int(b.plan[step])
-    moves = range(int(b.first_move[operation]), int(b.first_move[operation + 1]))
-    for m in moves:
-        if math.isnan(b.to[m] + b.origin[m] + b.rate[m] + b.over[m]):
+    """It waits while a ramp's end or rate is bad, and fails at once if that is out of bounds."""
+    operation, is_possible = int(b.plan[step]), True
+    first, last = int(b.first_move[operation]), int(b.first_move[operation + 1])
+    for m in range(first, last):
+        to, rate = b.to[m], b.rate[m]
+        if math.isnan(to + b.origin[m] + rate + b.over[m]):
             return
+        b.aim[m] = to
+        if not (b.low[m] <= to <= b.high[m] and rate > 0):
+            is_possible = False
+    b.news += 1
+    if not is_possible:
+        b.fate[step], b.paused = UNREACHABLE, 1.0
+        return
     release(b, c, STOPPED)
     b.doing[c], b.step_of[c], b.owed[c], b.fate[step] = operation, step, b.has_orders[operation], RUNNING
-    b.news += 1
-    for m in moves:
-        b.aim[m] = b.to[m]
-    for m in moves:
-        if not (b.low[m] <= b.to[m] <= b.high[m] and b.rate[m] > 0):
-            release(b, c, UNREACHABLE)
-            return
-    for m in moves:
-        b.level[m], b.moving[m] = clip(b.origin[m], b.low[m], b.high[m]), 1.0
-        b.pace[m] = abs(b.aim[m] - b.level[m]) / b.over[m] if b.over[m] > 0 else b.rate[m]
+    for m in range(first, last):
+        level, over = clip(b.origin[m], b.low[m], b.high[m]), b.over[m]
+        b.level[m], b.moving[m], b.pace[m] = level, 1.0, abs(b.aim[m] - level) / over if over > 0 else b.rate[m]
 
 
 def advance(b: Fields, c: int, dt: float) -> None:
-    operation, step = int(b.doing[c]), int(b.step_of[c])
+    operation, step, fate = int(b.doing[c]), int(b.step_of[c]), RUNNING
     # Until its commands have been given, what would fail it may be left over from another run.
-    fails = b.fails[operation] * (1 - b.owed[c])
+    fails, spent = b.fails[operation] * (1 - b.owed[c]), b.spends[operation] * dt
     b.blind[c] = math.isnan(fails)
     if step >= 0:
         b.elapsed[step] += dt
-        if math.isnan(b.spends[operation]):
+        if math.isnan(spent):
             b.unmetered[step] = 1.0
         else:
-            b.spent[step] += b.spends[operation] * dt
-            b.cost += b.spends[operation] * dt
+            b.spent[step] += spent
+            b.cost += spent
     if abs(fails) > 0:
-        release(b, c, FAILED)
+        fate = FAILED
     elif step >= 0:
-        _pursue(b, c, operation, step, dt)
+        fate = _pursue(b, c, operation, b.elapsed[step] + 1e-6 * dt, dt)
+    if fate == RUNNING:
+        return
+    release(b, c, fate)
+    remember(b, b.makes if fate == DONE else b.spoils, operation)
+    if fate != DONE:
+        b.paused, b.lost[c] = 1.0, operation if step < 0 else -1
+    elif b.stays[operation]:
+        b.doing[c] = operation
 
 
-def _pursue(b: Fields, c: int, operation: int, step: int, dt: float) -> None:
+def _pursue(b: Fields, c: int, operation: int, elapsed: float, dt: float) -> float:
     met = b.until[operation]
     for i in range(b.makes.shape[1]):
         fact = b.makes[operation, i]
@@ -112,20 +116,14 @@ def _pursue(b: Fields, c: int, operation: int, step: int, dt: float) -> None:
     # A setpoint is written at the end of a scan, so the step is done in the next at the earliest.
     arrived = b.owed[c] == 0
     for m in range(int(b.first_move[operation]), int(b.first_move[operation + 1])):
-        if b.level[m] != b.aim[m]:
+        level, aim, stride = b.level[m], b.aim[m], b.pace[m] * dt
+        if level != aim:
             arrived = False
             if b.holdback[m] == 0 and b.blind[c] == 0:
-                b.level[m] = clip(b.aim[m], b.level[m] - b.pace[m] * dt, b.level[m] + b.pace[m] * dt)
-                b.moving[m] = 1.0
-    if arrived and abs(met) > 0 and b.elapsed[step] >= b.after[operation] - 1e-6 * dt:
-        if b.stays[operation]:
-            b.fate[step], b.step_of[c] = DONE, -1.0
-            b.news += 1
-        else:
-            release(b, c, DONE)
-        remember(b, b.makes, operation)
-    elif b.elapsed[step] >= b.timeout[operation] - 1e-6 * dt:
-        release(b, c, LATE)
+                b.level[m], b.moving[m] = clip(aim, level - stride, level + stride), 1.0
+    if arrived and abs(met) > 0 and elapsed >= b.after[operation]:
+        return DONE
+    return LATE if elapsed >= b.timeout[operation] else RUNNING
 
 
 def report(b: Fields, c: int) -> None:

@@ -67,7 +67,7 @@ class Board:
         for i, name in enumerate(self._all.parameters):
             if name in parameters:
                 self.put(i, parameters=parameters[name])
-        watched = set(self._all.facts_of(task))
+        watched = set(self._all.facts_of[task])
         for name, i in self._wiring.facts.items():
             self.put(i, watched=name in watched)
         self.remember(self.remembered(["task"]), False)
@@ -147,7 +147,10 @@ class Board:
         self.put(s, fate=coordinator.FAILED)
         self.put(self._wiring.coordinators.index(step.coordinator), doing=-1, step_of=-1, blind=0)
         self.put(paused=1)
-        for claim in self._all.operations[step.operation].if_failed:
+        self.spoil(step.operation)
+
+    def spoil(self, operation: str) -> None:
+        for claim in self._all.operations[operation].if_failed:
             self.remember([claim.removeprefix("not ")], not claim.startswith("not "))
 
     def why_failed(self, operation: str, fate: float, elapsed: float) -> str:

@@ -115,6 +115,8 @@ class Follower:
             self._panel.event("step", f"{step.operation} is stopped")
         else:
             step.state, step.why = "failed", step.why or board.why_failed(step.operation, fate, step.took)
+            if fate == coordinator.UNREACHABLE:
+                board.spoil(step.operation)
             self._failed(task, step.operation, step.why)
             self.abort_programs(task, only=program or "")
 

@@ -37,7 +37,7 @@ def plan_offline(rig: Rig, name: str, parameters: Mapping[str, str], assumed: Ma
 
     outlook = Outlook(part.repertoire, part.wiring, name, values, signal, fresh=False)
     start = outlook.state()
-    start |= {denial(fact) for fact in part.repertoire.facts_of(name) if fact not in start}
+    start |= {denial(fact) for fact in part.repertoire.facts_of[name] if fact not in start}
     found = plan(outlook.question(start, {}))
     if "why" in found:
         hint = f" Nothing is known of {', '.join(unknown)}: see --assume." if unknown else ""

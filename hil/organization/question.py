@@ -42,7 +42,12 @@ class Outlook:
         """The signals that giving the task would change."""
         facts = self.repertoire.facts.items()
         self._given |= {name: 0.0 for name, keys in facts if not keys.when and keys.lasts == "task"}
-        self.forecasts = {action.name: self._forecast(action) for action in self.repertoire.of_use[self.task]}
+        alike: defaultdict[object, list[Experience]] = defaultdict(list)
+        for name, experience in self.experiences.items():
+            for likeness in (self.repertoire.actions[name].makes, self.repertoire.coordinator(name)):
+                alike[likeness].append(experience)
+        usual = {likeness: usual_factor(experiences) for likeness, experiences in alike.items()}
+        self.forecasts = {action.name: self._forecast(action, usual) for action in self.repertoire.of_use[self.task]}
 
     def value(self, name: str) -> float:
         """A signal, as it would be once the task had been given."""
@@ -108,14 +113,11 @@ class Outlook:
             self._reading[expression.text] = reads
         return self._reading[expression.text]
 
-    def _forecast(self, action: Operation) -> Forecast:
+    def _forecast(self, action: Operation, usual: Mapping[object, float | None]) -> Forecast:
         keys, own = self.repertoire.operations[action.name], self.experiences[action.name]
         takes = max(_number(reckon(keys.after if keys.takes is None else keys.takes, self.value), 0.0), 0.0)
         cost = max(_number(reckon(takes or 1.0 if keys.cost is None else keys.cost, self.value), 1.0), LEAST)
-        rivals = (self.experiences[a.name] for a in self.repertoire.of_use[self.task] if a.makes == action.makes)
-        coordinator = self.repertoire.coordinator
-        peers = [found for name, found in self.experiences.items() if coordinator(name) == coordinator(action.name)]
-        factor = own.factor or usual_factor(rivals) or usual_factor(peers) or 1.0
+        factor = own.factor or usual.get(action.makes) or usual.get(self.repertoire.coordinator(action.name)) or 1.0
         return Forecast(cost, takes, cost * factor, own.duration(takes))
 
 

@@ -45,11 +45,14 @@ class Repertoire:
         self._check_operations()
         self._check_tasks()
         self.is_sound = len(review.mistakes) == before
+        self._staying = {name: keys for name, keys in self.operations.items() if keys.stays}
         self.actions = {name: self._action(name) for name in self.operations} if self.is_sound else {}
         """The operations as the planner sees them, but for their costs."""
         self.of_use = {
             name: useful(frozenset(task.goal), [*self.actions.values()]) for name, task in self.tasks.items()
         }
+        self.facts_of = {name: self._facts_of(name) for name in self.tasks}
+        """Those that can matter to each task's plan."""
         for name in self.tasks if self.is_sound else ():
             self._check_plannable(name)
 
@@ -63,13 +66,12 @@ class Repertoire:
             return None
         return placed.block.value if isinstance(placed.block.value, Expression) else parse(placed.block.value)
 
-    def facts_of(self, task: str) -> list[str]:
-        """Those that can matter to its plan."""
+    def _facts_of(self, task: str) -> list[str]:
         claims = {*self.tasks[task].goal, *(claim for action in self.of_use[task] for claim in action.needs)}
         return [fact for fact in self.facts if fact in claims or denial(fact) in claims]
 
     def state(self, task: str, value_of: Callable[[str], float]) -> Claims:
-        values = {fact: value_of(fact) for fact in self.facts_of(task)}
+        values = {fact: value_of(fact) for fact in self.facts_of[task]}
         return frozenset(fact if value else denial(fact) for fact, value in values.items() if not math.isnan(value))
 
     @property
@@ -193,8 +195,8 @@ class Repertoire:
         keys, coordinator = self.operations[name], self.coordinator(name)
         ousted = {
             denial(claim)
-            for other, theirs in self.operations.items()
-            if theirs.stays and other != name and self.coordinator(other) == coordinator
+            for other, theirs in self._staying.items()
+            if other != name and self.coordinator(other) == coordinator
             for claim in theirs.makes
             if claim in self.facts and not self.facts[claim].when and claim not in keys.makes
         }

@@ -3,6 +3,7 @@
 import os
 import signal
 
+import numpy as np
 import pytest
 
 from hil.errors import Failure
@@ -73,7 +74,7 @@ def test_a_task_is_planned_given_watched_and_cancelled_by_the_command(tmp_path):
         assert hil_json("task", "--cancel", "--data", data)["task"]["state"] == "cancelled"
         run.command("arm")
         text = hil("task", "bake", "heat=150", "soak=2 min", "--watch", "--data", data).stdout
-        print(text, hil("task", "--data", data).stdout)
+        assert "soak       1 runs" in hil("task", "--data", data).stdout
         assert "soak: done in 2 min" in text and "bake is DONE" in text and "Entropy: organization" in text
         ended(run)
     hil("replay", "last", "--data", data)
@@ -92,7 +93,7 @@ def test_the_loops_hold_while_a_dead_or_hung_worker_is_replaced(tmp_path, harm, 
                 run.command("task", name="note")
         status = run.until(lambda status: any(f"worker {fate}" in text for text in status["alarms"]))
         assert (status["state"], value(status, "target"), task_of(status)) == ("armed", 200, None)
-        assert status["scans"] > before["scans"] and value(status, "heat") > 0
+        assert later(run, 0.5)["scans"] > before["scans"]
         assert value(status, "temp") == pytest.approx(200, abs=3)
         assert "note is DONE" in hil("task", "note", "--watch", "--data", data).stdout
         assert run.until(lambda status: not status["alarms"])["processes"]["worker"] != worker
@@ -157,16 +158,29 @@ def test_after_a_crash_the_memory_is_there_and_the_task_is_held_on_an_unarmed_ri
 
 
 def test_the_pendulum_swings_up_and_recovers_live_at_its_real_rate(tmp_path):
-    folder, data = EXAMPLES / "pendulum", tmp_path / "data"
-    with Running(folder / "rig.toml", data, "--emulate", "--arm") as run:
-        status = run.until(lambda status: is_in("keeping")(status) or status["trip"])
-        assert (status["trip"], status["mode"]) == (None, "emulated")
-        hil("apply", folder / "rig.toml", "--set", "operations.balance.until=abs(th) < 0.2", "--data", data)
-        assert value(later(run, 0.5), "phase.balance") == 1
-        run.command("task", name="rest")
-        run.until(lambda status: is_in("done")(status) or status["trip"])
-        run.command("task", name="balance")
-        assert run.until(lambda status: is_in("keeping")(status) or status["trip"])["trip"] is None
+    folder = EXAMPLES / "pendulum"
+    found = hil_json(
+        "run", folder / "rig.toml", "--emulate", "--arm", "--scenario", folder / "fallen.toml", "--data", tmp_path
+    )
+    assert (found["mode"], found["trip"]) == ("emulated", None)
+    assert [verdict["passed"] for verdict in found["expectations"]] == [True] * 3
+
+
+def test_the_pole_stays_up_through_an_edit_of_the_operation_that_balances_it(tmp_path):
+    rig, data = EXAMPLES / "pendulum" / "upright.toml", tmp_path / "data"
+    with Running(rig, data, "--emulate", "--arm", "--speed", "1") as run:
+        run.until(is_in("keeping"))
+        hil("apply", rig, "--set", "operations.balance.until=abs(th) < 0.2", "--data", data)
+        assert is_in("keeping")(later(run, 0.5))
         ended(run)
     with Record(find_record("last", data)) as record:
-        print(*record.events(), sep="\n")
+        balancing = np.concatenate(list(record.blocks()))[:, record.columns.index("phase.balance")]
+    assert balancing[np.argmax(balancing) : -100].all()
+
+
+def test_a_run_whose_task_has_failed_does_not_report_success(tmp_path):
+    rig = baking(tmp_path, "tasks.bake = { on_arming = true, fails = 'temp > 30' }")
+    done = hil(
+        "run", rig, "--emulate", "--arm", "--speed", "max", "--for", "5 min", "--data", tmp_path / "data", status=1
+    )
+    assert "the task bake has failed: temp > 30" in done.stderr

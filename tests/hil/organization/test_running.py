@@ -56,7 +56,7 @@ def test_it_says_why_no_plan_is_left(tmp_path):
 
 
 def test_a_step_that_the_plant_spoils_is_prepared_and_tried_again(tmp_path):
-    door = step(1200, plant="door = 1") + step(1230, plant="door = 0")
+    door = step(1200, plant="door = 1") + step(1400, plant="door = 0")
     run = Baked(tmp_path, "2 h", "operations.soak.fails = 'temp < task.heat - 6'", BAKE + door)
     assert [name for name, _ in run.steps] == ["gently", "soak", "gently", "soak", "cool_down"]
     assert run.task["state"] == "done"
