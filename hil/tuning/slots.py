@@ -6,8 +6,9 @@ from numpy.typing import NDArray
 from controllers.design.genetic.selection import Numbers
 from hil.errors import Mistake
 from hil.rig.assembly import Assembly
-from hil.rig.rig import Rig
+from hil.rig.rig import SECTIONS, Rig
 from hil.simulation import Setup
+from hil.tuning.loops import pids_of
 from hil.tuning.space import Space
 
 Slots = tuple[NDArray[np.intp], NDArray[np.intp]]
@@ -26,6 +27,8 @@ def samples(space: Space) -> Numbers:
 
 def find_slots(space: Space, setup: Setup) -> Slots | None:
     """By building the rig for a few candidates. None if a setting does more than fill slots with its own value."""
+    if gains := _of_plain_gains(space, setup.rig):
+        return gains
     rows, assembly, program = samples(space), setup.assembly, setup.rig.program
     try:
         others = [Assembly(Rig(space.applied(setup.rig.source, row))).rig.program for row in rows]
@@ -45,3 +48,15 @@ def find_slots(space: Space, setup: Setup) -> Slots | None:
     slots = np.flatnonzero(differs)
     fillers = [columns.get(values[1:, slot].tobytes()) for slot in slots]
     return (slots, np.array(fillers, np.intp)) if set(fillers) == set(range(rows.shape[1])) else None
+
+
+def _of_plain_gains(space: Space, rig: Rig) -> Slots | None:
+    """The commonest case needs no trial: a PID's gains are fields, and only an upper tier could build on them."""
+    pids, slots = pids_of(rig), []
+    for index, setting in enumerate(space.settings):
+        for file, (section, *keys) in setting.places:
+            is_gain = not file and section == "blocks" and keys[0] in pids and keys[1] in ("kp", "ti", "td")
+            if not (is_gain and setting.low > 0 and setting.present >= 0 and rig.source.tables.keys() <= {*SECTIONS}):
+                return None
+            slots.append((rig.circuit.blocks[str(keys[0])][str(keys[1])], index))
+    return np.array([slot for slot, _ in slots]), np.array([index for _, index in slots])
