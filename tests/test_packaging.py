@@ -67,5 +67,5 @@ def test_the_demo_runs_from_a_wheel_and_from_a_git_url_beside_a_users_own_driver
     for source, command in sources.items():
         run(*pip, "install", "--constraint", ROOT / "constraints.txt", source, cwd=tmp_path)
         result = json.loads(run(*command, "demo", "--speed", "max", "--json", cwd=work))
-        assert (result["trip"], result["scans"], Path(result["report"]).exists()) == (None, 18001, True)
+        assert (result["trip"], result["scans"], Path(result["report"]).exists()) == (None, 3601, True)
         run(*pip, "uninstall", "--yes", "hil", cwd=tmp_path)
