@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from controllers.coordination.dispatcher import MOST_STEPS
 from controllers.organization.problem import Claims, Operation, Problem, denial, useful
 
-EFFORT = 300_000
+EFFORT = 150_000
 """The operations that each search may consider, which bounds its time and memory."""
 MOST_REASONS = 4
 Steps = tuple[Operation, ...]
@@ -71,14 +71,30 @@ NO_MAKER = "and no operation makes that"
 
 
 def _estimator(problem: Problem) -> Callable[[Claims], float]:
-    """Never too high: each part of the goal that is missing, at its share of the cheapest step that makes it."""
-    least = {
-        claim: min(
-            (o.cost / len(o.makes & problem.goal) for o in problem.operations if claim in o.makes), default=math.inf
-        )
-        for claim in sorted(problem.goal)
-    }
-    return lambda state: sum(cost for claim, cost in least.items() if claim not in state)
+    """Never too high: each landmark that is missing, at its share of the cheapest step that makes it.
+
+    A landmark is a part of the goal, or something that every way of making a missing landmark needs.
+    """
+    makers: dict[str, list[Operation]] = {}
+    before: dict[str, list[str]] = {}
+    for claim in (landmarks := sorted(problem.goal)):
+        makers[claim] = [operation for operation in problem.operations if claim in operation.makes]
+        before[claim] = sorted(frozenset.intersection(*(o.needs for o in makers[claim]))) if makers[claim] else []
+        landmarks += [need for need in before[claim] if need not in landmarks]
+    goal, every = sorted(problem.goal), frozenset(landmarks)
+    least = {c: min((o.cost / len(o.makes & every) for o in ways), default=math.inf) for c, ways in makers.items()}
+
+    def estimate(state: Claims) -> float:
+        missing = [claim for claim in goal if claim not in state]
+        seen = set(missing)
+        for claim in missing:
+            for need in before[claim]:
+                if need not in state and need not in seen:
+                    seen.add(need)
+                    missing.append(need)
+        return sum(map(least.__getitem__, missing))
+
+    return estimate
 
 
 def _next_steps(problem: Problem, state: Claims) -> Iterator[tuple[Operation, Claims]]:

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from hil.rig.rig import Rig
 
 Json = dict[str, Any]
-PLANNER = "controllers.organization.planner"
 
 
 class Organization(Desk):
@@ -28,14 +27,20 @@ class Organization(Desk):
         return bool((wiring := rig.part(Tasks).wiring) and wiring.placed)
 
     def __init__(self, panel: "Panel") -> None:
+        # Here, so that a rig without tasks never loads them, and one with tasks loads nothing while it scans.
+        from controllers.organization import planner
+        from hil.organization import overview, succession
         from hil.organization.conduct import Conduct
-        from hil.organization.overview import catalogue
 
         super().__init__(panel)
+        self._planner, self._overview, self._succession = planner.__name__, overview, succession
         part = self.rig.part(Tasks)
         assert part.repertoire and part.wiring and part.wiring.placed
         self._all, self._news = part.repertoire, part.wiring.placed["news"]
-        self._conduct, self._catalogue = Conduct(panel, part.repertoire, part.wiring, self._ask), catalogue(self._all)
+        self._conduct, self._catalogue = (
+            Conduct(panel, part.repertoire, part.wiring, self._ask),
+            overview.catalogue(self._all),
+        )
         self._board = self._conduct.board
         self._standing = next((name for name, keys in self._all.tasks.items() if keys.on_arming), None)
         self._is_first = True
@@ -49,7 +54,7 @@ class Organization(Desk):
     def notice(self) -> None:
         conduct, armed = self._conduct, self._board.get("was_armed")
         if self._is_first:
-            self.panel.consult(f"{PLANNER}:ready", None)
+            self.panel.consult(f"{self._planner}:ready", None)
             if armed and self.panel.time:
                 # It has come with a live change, which must not set a task going.
                 self._armed = armed
@@ -99,9 +104,7 @@ class Organization(Desk):
         return self.status()
 
     def status(self) -> Json:
-        from hil.organization.overview import overview
-
-        return overview(self._all, self._conduct) | {"tasks": self._catalogue}
+        return self._overview.overview(self._all, self._conduct) | {"tasks": self._catalogue}
 
     def withdraw(self) -> None:
         """Nobody could cancel the plan now. So it goes on only if it moves no setpoint and gives no command."""
@@ -115,25 +118,21 @@ class Organization(Desk):
                 self._conduct.follower.free_setpoints(task, step)
 
     def kept(self) -> Json:
-        from hil.organization.succession import handed_on
-
         conduct = self._conduct
-        return handed_on(conduct, self._all) | {
+        return self._succession.handed_on(conduct, self._all) | {
             "memory": conduct.memory.kept(),
             "given": conduct.given,
             "history": [*conduct.history],
         }
 
     def restore(self, kept: Json, outage: float | None) -> None:
-        from hil.organization.succession import take_over
-
         conduct = self._conduct
         for name in conduct.memory.restore(kept["memory"]):
             self.panel.event("note", f"the cost of {name} is learned anew, since its table has changed")
         conduct.given = kept["given"]
         conduct.history.extend(kept["history"])
         conduct.follower.weigh_outcomes()
-        take_over(conduct, self._all, kept, outage)
+        self._succession.take_over(conduct, self._all, kept, outage)
 
     def _planned(
         self, name: str, parameters: dict[str, float], explore: bool, then: Callable[..., None]
@@ -172,5 +171,5 @@ class Organization(Desk):
                 owed.set_exception(Failure(tiers.failures[self.name]))
 
         # The first plan is made at once, so that it is there however soon the rig is armed.
-        consult = consult_here if self._is_first else self.panel.consult
-        consult(f"{PLANNER}:plan", question).add_done_callback(answered)
+        consult = consult_here if self._is_first and not self._board.get("was_armed") else self.panel.consult
+        consult(f"{self._planner}:plan", question).add_done_callback(answered)

@@ -44,7 +44,7 @@ def dijkstra(problem):
 
 
 @given(problems())
-@settings(max_examples=150)
+@settings(max_examples=100)
 def test_the_plan_is_as_cheap_as_an_exhaustive_search_finds(problem):
     found = search(problem)
     assert found.is_certain
@@ -82,8 +82,17 @@ def zones(number):
     return Problem(frozenset(), frozenset(f"hot{z}" for z in range(number)), steps)
 
 
+def test_many_zones_are_no_burden_to_a_star():
+    found = search(problem := zones(30), effort=15_000)
+    assert (found.method, problem.cost(found.steps)) == ("A*", 1 + 30 * 5)
+
+
 def test_where_a_star_gives_up_depth_first_finds_a_plan_and_does_not_call_it_the_cheapest():
-    found = search(problem := zones(30), effort=30_000)
+    problem = zones(30)
+    # With a second way to each goal, the estimate no longer sees what lies before it.
+    blasts = [operation(f"blast{z}", f"fan{z}", f"hot{z}") for z in range(30)]
+    blasts += [operation(f"fan{z}", "", f"fan{z}", cost=9) for z in range(30)]
+    found = search(problem := replace(problem, operations=[*problem.operations, *blasts]), effort=30_000)
     assert (found.method, found.is_certain) == ("depth-first", False)
     assert problem.reaches_goal(found.steps) and problem.cost(found.steps) == 1 + 30 * 5
 

@@ -9,6 +9,7 @@ import pytest
 from hil.errors import Failure
 from hil.records.record import Record, find_record
 from tests.support.command import EXAMPLES, Running, emulating, hil, hil_json
+from tests.support.rigs import Simulated, scenario_file, step
 from tests.support.tasks import baking
 
 pytestmark = pytest.mark.long
@@ -159,16 +160,15 @@ def test_after_a_crash_the_memory_is_there_and_the_task_is_held_on_an_unarmed_ri
 
 def test_the_pendulum_swings_up_and_recovers_live_at_its_real_rate(tmp_path):
     folder = EXAMPLES / "pendulum"
-    found = hil_json(
-        "run", folder / "rig.toml", "--emulate", "--arm", "--scenario", folder / "fallen.toml", "--data", tmp_path
-    )
+    options = ("--emulate", "--speed", 1, "--arm", "--scenario", folder / "fallen.toml", "--data", tmp_path)
+    found = hil_json("run", folder / "rig.toml", *options)
     assert (found["mode"], found["trip"]) == ("emulated", None)
     assert [verdict["passed"] for verdict in found["expectations"]] == [True] * 3
 
 
 def test_the_pole_stays_up_through_an_edit_of_the_operation_that_balances_it(tmp_path):
     rig, data = EXAMPLES / "pendulum" / "upright.toml", tmp_path / "data"
-    with Running(rig, data, "--emulate", "--arm", "--speed", "1") as run:
+    with Running(rig, data, "--emulate", "--arm", "--speed", "2") as run:
         run.until(is_in("keeping"))
         hil("apply", rig, "--set", "operations.balance.until=abs(th) < 0.2", "--data", data)
         assert is_in("keeping")(later(run, 0.5))
@@ -184,3 +184,25 @@ def test_a_run_whose_task_has_failed_does_not_report_success(tmp_path):
         "run", rig, "--emulate", "--arm", "--speed", "max", "--for", "5 min", "--data", tmp_path / "data", status=1
     )
     assert "the task bake has failed: temp > 30" in done.stderr
+
+
+def test_a_task_runs_the_same_in_simulation_and_over_the_wire(tmp_path):
+    baking(tmp_path, 'operations.gently.fails = "temp > 150"')
+    scenario, data = scenario_file(tmp_path, "20 min", step(5, task='name = "bake"')), tmp_path / "data"
+    hil("run", tmp_path / "rig.toml", "--emulate", "--speed", "max", "--arm", "--scenario", scenario, "--data", data)
+    with Record(find_record("last", data)) as record:
+        wired = dict(zip(record.columns, np.concatenate(list(record.blocks())).T, strict=True))
+    simulated = Simulated(scenario)
+    assert simulated["oven.soak"].any()
+    for name in ("oven", "target", "heat", "task.cost"):
+        assert np.array_equal(wired[name], simulated[name]), name
+
+
+def test_tuning_plans_and_runs_the_task_for_each_candidate(tmp_path):
+    """Only the task brings the oven to 400, and the expectation is a condition of any result."""
+    baking(tmp_path)
+    expectation = '[[expect]]\neventually = "baked and temp > 390"\n'
+    scenario = scenario_file(tmp_path, "30 min", step(0, task='name = "bake"') + expectation)
+    found = hil_json("tune", scenario, "--budget", 64)
+    assert found["before"]["passed"] and found["after"]["passed"]
+    assert found["after"]["cost"] < found["before"]["cost"]
