@@ -151,6 +151,8 @@ class Block(Section):
     """The input whose source is told `b.back` and `b.back_control` after `track`."""
     standby: ClassVar[str | None] = None
     """A second such input, whose source is told two fields of the block's own: `b.spare` and `b.spare_control`."""
+    conditions: ClassVar[bool] = False
+    """Whether it can filter or scale a measurement. Where it does, it does not `track`."""
     sees_bad: ClassVar[bool] = False
     """Whether the step runs even when an input is bad."""
 

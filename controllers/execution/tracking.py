@@ -42,9 +42,12 @@ class Tracking:
         self._following: dict[Term, bool] = {}
         self._followers: set[str] = set()
         self._apart = {p.results[result] for p in circuit.blocks.values() for result in p.outcomes}
+        measured = [n for p in circuit.blocks.values() for key, _, x in p.inputs if key == "pv" for n in x.reads]
+        self._measured = set(circuit.upstream(measured))
         for name, wires in circuit.wires.items():
             placed = circuit.blocks[name]
-            if placed.tracks or (_is_wiring(placed) and any(self._follows(term) for _, term in wires)):
+            is_led = any(self._follows(term) for _, term in wires)
+            if (placed.tracks and (is_led or not self._is_reading(name))) or (_is_wiring(placed) and is_led):
                 self._followers.add(name)
 
     def tell(self, term: Term, outcome: Outcome) -> None:
@@ -89,6 +92,15 @@ class Tracking:
                     self.tell(term, outcome)
                 elif key == placed.block.standby:
                     self.tell(term, Outcome(Term(placed["spare"]), Term(placed["spare_control"])))
+
+    def _is_reading(self, name: str) -> bool:
+        """Whether a block only conditions a measurement, which must say what is so, whatever becomes of it."""
+        circuit = self._circuit
+        if not circuit.blocks[name].block.conditions:
+            return False
+        origins = [origin for origin in circuit.upstream([name]) if origin not in circuit.owners]
+        sensed = [origin in circuit.sensors for origin in origins]
+        return any(sensed) and (all(sensed) or name in self._measured)
 
     def _outcome(self, result: Term, block: str, armed: Callable[[str], Term]) -> Outcome:
         # With no path back to it, a block holds its result until it is in use.

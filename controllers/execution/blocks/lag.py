@@ -15,6 +15,7 @@ class Settings(Block):
     """The time to cover 63 % of a step."""
 
     upstream: ClassVar = "input"
+    conditions: ClassVar = True
 
     def memory(self, period: float) -> Memory:
         return {"level": State()}

@@ -20,6 +20,7 @@ class Settings(Block):
     """The results of the points."""
 
     upstream: ClassVar = "input"
+    conditions: ClassVar = True
 
     @model_validator(mode="after")
     def _is_a_curve(self) -> Self:

@@ -21,6 +21,7 @@ class Settings(Block):
     """The time that the rates are given for."""
 
     upstream: ClassVar = "input"
+    conditions: ClassVar = True
 
     def memory(self, period: float) -> Memory:
         return {"level": State()}

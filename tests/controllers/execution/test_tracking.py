@@ -88,3 +88,18 @@ def test_a_setpoint_tracks_its_input_until_armed(tmp_path):
 def test_an_output_is_taken_over_from_its_readback(tmp_path):
     valve = 'inputs.valve = { address = "30002", type = "uint16", emulate = 55 }\noutputs.heat.readback = "valve"'
     assert simulate(tmp_path, "1 s", HOT + valve)["heat"][1] == 55
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        'blocks.gain = { kind = "lookup", input = "smooth", x = [100, 300], y = [1, 2] }\nblocks.loop.kp = "gain"',
+        'outputs.heat = { source = "loop + smooth / 20", range = [0, 20] }',
+        'outputs.heat.source = "min(loop, smooth / 100)"',
+    ],
+    ids=["schedule", "feedforward", "selector"],
+)
+def test_a_filtered_measurement_is_not_bent_by_a_limit_on_one_of_its_uses(tmp_path, use):
+    smooth = 'blocks.smooth = { kind = "lag", input = "temp", time_constant = "1 s" }\nblocks.loop.pv = "smooth"\n'
+    run = simulate(tmp_path, "60 s", HOT.replace('outputs.heat.transfer = "0 s"', "") + smooth + use)
+    assert np.abs(run["smooth"] - run["temp"]).max() < 1
