@@ -20,7 +20,7 @@ lint: .venv/has-dev
 	$(BIN)/lint-imports
 
 bench: .venv/has-bench
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks --write $(BENCH)
 
 docs: .venv/has-hil
 	$(BIN)/python -m hil.reference > docs/reference.md

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -40,7 +41,10 @@ def percentiles(samples: Sequence[float]) -> tuple[float, float]:
     return float(p50), float(p99)
 
 
-def show(rows: Iterable[Row]) -> None:
-    print("| what | hil | peers | target | |\n|---|---|---|---|---|")
-    for row in rows:
-        print(row, flush=True)
+def show(rows: Iterable[Row]) -> str:
+    """Print a table as its rows come, and return it."""
+    table = ""
+    for line in chain(["| what | hil | peers | target | |", "|---|---|---|---|---|"], rows):
+        print(line, flush=True)
+        table += f"{line}\n"
+    return table
