@@ -30,7 +30,8 @@ class Bulletin:
     def read(self) -> str:
         if (began := time.monotonic()) >= self._good_until:
             busy = time.thread_time()
-            self._text = json.dumps(self._status.full(), separators=(",", ":"))
+            # With the time at which it was made, a client can tell that it has been held up on the way.
+            self._text = json.dumps(self._status.full() | {"wall": time.time()}, separators=(",", ":"))
             self._good_until = began + max(QUICKEST * 0.8, (time.thread_time() - busy) / MOST_BUSY)
         return self._text
 

@@ -1,0 +1,54 @@
+// Every loop, and every setpoint and signal, a page at a time.
+
+import { h } from "./dom.js";
+import { faceplate, setpointEntry } from "./faceplate.js";
+import { Pages, bar, button, card, markOn, nothing, reading, row, showing, table, tag } from "./pieces.js";
+import { about, alarmOn, holderOf, loops, read, rig, signalsOf } from "./rig.js";
+import { plain } from "./spelling.js";
+import { trendOf } from "./trends.js";
+import { whyButton } from "./why.js";
+
+const pages = { loops: new Pages("loops", 20), setpoints: new Pages("setpoints", 20), signals: new Pages("signals", 40) };
+let onlyAbnormal = false;
+
+export function isAbnormal(loop) {
+  const signals = [loop.value?.signal, loop.output.signal].filter(Boolean);
+  return loop.mode !== loop.normal || signals.some((name) => read(name).quality === "bad" || alarmOn(name));
+}
+
+const described = (name) => `${name} ${about(name).description ?? ""}`;
+
+function setpointLine(name) {
+  const { range, unit } = read(name);
+  const holder = holderOf(name);
+  const what = [about(name).description, holder && tag(`held by ${holder}`)];
+  return row(name, name, what, range && `${plain(range[0])} to ${plain(range[1], unit)}`, setpointEntry(name));
+}
+
+export function loopsView() {
+  const all = loops().filter((loop) => !onlyAbnormal || isAbnormal(loop));
+  const [plates, loopFinder] = pages.loops.of(all, (loop) => `${loop.name} ${loop.value?.signal} ${loop.description}`);
+  const [names, setpointFinder] = pages.setpoints.of(signalsOf("setpoint"), described);
+  const toggle = showing(() => (onlyAbnormal = !onlyAbnormal));
+  return [
+    card(
+      "Loops",
+      [loopFinder, button("Abnormal only", toggle, { "aria-pressed": String(onlyAbnormal) })],
+      plates.length ? h("div.faceplates", plates.map(faceplate)) : nothing("None."),
+    ),
+    card("Setpoints", setpointFinder, table(["Name", "What", "Range", "Value"], names.map(setpointLine))),
+  ];
+}
+
+function signalLine(name) {
+  const found = read(name);
+  const trend = h("a.button", { href: "#trends", onclick: () => trendOf([name]) }, "Trend");
+  const actions = h("div.actions", trend, !name.startsWith("plant.") && whyButton(name));
+  const { kind, description } = about(name);
+  return row(name, [markOn(name), name], kind, description, found.range && bar(found), reading(found), actions);
+}
+
+export function signalsView() {
+  const [names, finder] = pages.signals.of(Object.keys(rig.status.signals), described);
+  return card("Signals", finder, table(["Name", "Kind", "What", "", "Value", ""], names.map(signalLine)));
+}

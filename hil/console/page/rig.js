@@ -1,0 +1,68 @@
+// What the page knows of the rig. Every value that is shown comes through `read`, which says if it can be trusted.
+
+export const PRIORITIES = ["critical", "high", "medium", "low"];
+
+export const rig = {
+  status: null,
+  layout: null,
+  events: [],
+  who: null,
+  /** Why the status is not current, or null while it is. */
+  outage: "connecting",
+  /** The service's time of day at the last status that could be trusted. */
+  trustedAt: null,
+  /** Ask for the page to be drawn again. */
+  changed() {},
+};
+
+/** A table's entry. A rig may call a signal "constructor", which every object seems to have. */
+export const entry = (table, name) => (table && Object.hasOwn(table, name) ? table[name] : undefined);
+
+export const isFresh = () => !rig.outage && !rig.status.stale;
+export const maySteer = () => ["operator", "engineer"].includes(rig.who?.role);
+export const tier = (name) => rig.status.tiers[name];
+export const about = (name) => entry(rig.layout.signals, name) ?? {};
+export const signalsOf = (kind) => Object.keys(rig.layout.signals).filter((name) => about(name).kind === kind);
+
+/** `value` is null unless `quality` is "good". An output counts as bad while its device cannot be reached. */
+export function read(name) {
+  const { value = null, unit = "" } = entry(rig.status.signals, name) ?? {};
+  const { device, range } = about(name);
+  const isCutOff = device && entry(rig.status.devices, device)?.fault;
+  const quality = !isFresh() ? "stale" : value === null || isCutOff ? "bad" : "good";
+  return { name, value: quality === "good" ? value : null, unit, range, quality };
+}
+
+/** The most urgent first. One that is active is here even if the desk that lists them has failed. */
+export function alarms() {
+  const listed = tier("alarms")?.list ?? [];
+  const texts = new Set(listed.map((alarm) => alarm.text));
+  const others = rig.status.alarms.filter((text) => !texts.has(text));
+  return [...listed, ...others.map((text) => ({ name: null, text, priority: "high", active: true, state: "active" }))];
+}
+
+export function alarmOn(signal) {
+  const names = about(signal).alarms;
+  return names && tier("alarms")?.list.find((alarm) => alarm.active && names.includes(alarm.name));
+}
+
+/** What has taken a setpoint away from the operator, if anything has. */
+export function holderOf(setpoint) {
+  const isDriving = ([, program]) => program.setpoint === setpoint && ["running", "held"].includes(program.state);
+  const program = Object.entries(tier("programs") ?? {}).find(isDriving)?.[0];
+  const rule = tier("rules")?.held.find((held) => held.name === setpoint)?.rule;
+  return program ? `program ${program}` : rule ? `rule ${rule}` : null;
+}
+
+/** A valve that sits behind other blocks has no setpoint of its own, so it is shown with its zone's. */
+export function loops() {
+  const zones = rig.layout.picture?.furnace?.zones ?? [];
+  return Object.entries(tier("loops") ?? {}).map(([name, loop]) => {
+    const isItsZone = (zone) => zone.output === loop.output.signal && zone.value === loop.value?.signal;
+    const signal = !loop.setpoint && zones.find(isItsZone)?.setpoint;
+    if (!signal) return { name, ...loop };
+    const { unit, range } = read(signal);
+    const adjusts = about(signal).kind === "setpoint" ? signal : null;
+    return { name, ...loop, setpoint: { signal, unit, range }, adjusts };
+  });
+}
