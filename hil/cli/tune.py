@@ -93,6 +93,7 @@ def tune(
         with hired(threads, scheduler) as workers:
             tell(f"Tuning {len(tuner.space.settings)} settings on {len(tuner.cases)} cases. Ctrl-C keeps the best.")
             stopped = _search(tuner, workers, saving, seconds)
+        saving.keep()
         outcome = Outcome(tuner, before)
         faults, search = outcome.faults(), tuner.search
         summary = f"The search ended after {search.evaluations} candidates, since {_ENDINGS[stopped]}."

@@ -96,7 +96,7 @@ class _Finder:
                 value = self._put(spot, table_cells(value) if spot.keys[-1] == "table" else rule_weights(value))
             words = replace(spot, value=value)
             assert isinstance(value, Words)
-            for number, name in enumerate(value.names or range(len(value) // 2)):
+            for number, name in enumerate(value.names or map(str, range(len(value) // 2))):
                 yield replace(words.below(2 * number + 1, value[2 * number + 1]), name=(*spot.name, name))
         elif number_of(value) is not None or (spot is named and value is None):
             yield spot
