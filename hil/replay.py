@@ -67,7 +67,8 @@ class Replay:
         """Some scans at a time: each signal as it was recorded, and as it is now computed."""
         played: Replayed | None = None
         declared: dict[str, float] = {}
-        for number, facts in enumerate(self.record.segments):
+        for number in self.record.extents:
+            facts = self.record.segments[number]
             rig = Rig(self.open_source(facts["source"]))
             if self.other:
                 before, played, recorded = played, Replayed(self.other(), facts["wires"]), Assembly(rig)

@@ -18,6 +18,8 @@ REFRESH = 0.25
 READINGS_EVERY = {"lock-step": 2.0}
 READINGS_OTHERWISE = 60.0
 MOST_READINGS = 8
+MOST_WAITING = 10_000
+"""Events, while the log's disk or reader stands still. Any more are only in the record."""
 _STYLES = {"tripped": "bold white on red", "armed": "bold green", "monitoring": "bold"}
 
 
@@ -40,7 +42,8 @@ class Terminal:
         self._status = status
 
     def show(self, event: Event) -> None:
-        self._events.put(event)
+        if self._events.qsize() < MOST_WAITING:
+            self._events.put(event)
 
     def _run(self) -> None:
         # Whoever was reading may go away, and the rig runs on.

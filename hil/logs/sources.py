@@ -30,13 +30,11 @@ def from_record(path: Path, names: Sequence[str], reading: Reading) -> Rows:
         for wanted in (*names, reading.time or "time"):
             if wanted not in record.columns:
                 raise Mistake(f"{name} has no signal {wanted!r}. {nearest(wanted, record.columns)}")
-        scans = record.summary()["scans"]
+        scans = record.scans
         _refuse_if_large(name, scans, len(names))
-        keep, values, done = [0, *map(record.columns.index, names)], np.empty((len(names) + 1, scans)), 0
-        for block in record.blocks():
-            # A record that is still growing has more by now.
-            block = block[: scans - done]
-            values[:, done : done + len(block)] = block.T[keep]
+        values, done = np.empty((len(names) + 1, scans)), 0
+        for block in record.blocks(["time", *names]):
+            values[:, done : done + len(block)] = block.T
             done += len(block)
         units = {wanted: record.facts["units"].get(wanted) or "" for wanted in names}
     return Rows(name, values[0], dict(zip(names, values[1:], strict=True)), units, lambda i: f"{name}, scan {i + 1}")

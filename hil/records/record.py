@@ -1,54 +1,28 @@
-"""A run's record: one SQLite file in WAL mode, which a crash leaves whole up to its last commit.
+"""A run's record: one SQLite file, which a crash leaves whole up to its last commit. docs/records.md has the format."""
 
-Format 1, which is the file's `user_version`:
-- `facts(key, value)`: JSON values, such as the rig's files, the column names and the result.
-- `events(time, wall, kind, text, who)`: `time` counts from the first scan, `wall` is Unix time, and `who` is the name
-  of the token whose command it was.
-- `samples(first, last, count, segment, data)`: blocks of scans, from time `first` to `last`. `data` is zlib over
-  little-endian float64, column after column, with NaN for a bad value: the `columns`, then the raw numbers of `wires`.
-- `journal(segment, tick, kind, data)`: what was written into the arena after a scan, as zlib over int64 slots and then
-  their float64 values. A "snapshot" has each slot that differs from its start, and a "gap" marks an unrecorded scan.
-
-Each live change begins a segment. The fact "segment N" has its `version`, `source`, `columns`, `units` and `wires`.
-"""
-
-import contextlib
 import itertools
 import json
+import math
 import secrets
-import sqlite3
 import time
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from controllers.execution.durations import spell_duration
 from controllers.execution.expressions.syntax import nearest
 from hil import folders
-from hil.errors import Mistake
-from hil.records.firings import firings
+from hil.errors import Failure, Mistake
+from hil.records.blocks import Rows as Rows
+from hil.records.outline import SUFFIX as SUFFIX
+from hil.records.outline import Outline
 
-FORMAT = 1
-SUFFIX = ".sqlite"
-Rows = NDArray[np.float64]
-_SCHEMA = f"""
-    PRAGMA journal_mode = WAL;
-    PRAGMA synchronous = FULL;
-    BEGIN;
-    PRAGMA user_version = {FORMAT};
-    CREATE TABLE facts (key TEXT PRIMARY KEY, value TEXT NOT NULL);
-    CREATE TABLE events (
-        time REAL NOT NULL, wall REAL NOT NULL, kind TEXT NOT NULL, text TEXT NOT NULL, who TEXT NOT NULL
-    );
-    CREATE TABLE samples (
-        first REAL NOT NULL, last REAL NOT NULL, count INTEGER NOT NULL, segment INTEGER NOT NULL, data BLOB NOT NULL
-    );
-    CREATE TABLE journal (segment INTEGER NOT NULL, tick INTEGER NOT NULL, kind TEXT NOT NULL, data BLOB NOT NULL);
-    CREATE INDEX samples_by_time ON samples (first, last, count);
-"""
+ID_TIME = "%Y%m%d-%H%M%S"
+_AT_A_TIME = 256
 
 
 class Event(NamedTuple):
@@ -66,10 +40,10 @@ class Entry(NamedTuple):
     values: Rows
 
 
-def new_run_id() -> str:
+def new_run_id(not_before: float = 0.0) -> str:
     """Ids sort by their start, in UTC."""
-    now = time.time()
-    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{int(now % 1 * 256):02x}{secrets.token_hex(1)}"
+    now = max(time.time(), not_before)
+    return f"{time.strftime(ID_TIME, time.gmtime(now))}-{int(now % 1 * 256):02x}{secrets.token_hex(1)}"
 
 
 def record_paths(data: Path | None) -> list[Path]:
@@ -85,8 +59,11 @@ def record_paths(data: Path | None) -> list[Path]:
 
 def find_record(run: str, data: Path | None) -> Path:
     """By a run's id, "last", or the path of its file."""
-    if run.endswith(SUFFIX) and Path(run).is_file():
-        return Path(run)
+    return Path(run) if run.endswith(SUFFIX) and Path(run).is_file() else record_of(run, data)
+
+
+def record_of(run: str, data: Path | None) -> Path:
+    """By a run's id, or "last"."""
     paths = {path.stem: path for path in record_paths(data)}
     if run == "last" and paths:
         return list(paths.values())[-1]
@@ -95,128 +72,92 @@ def find_record(run: str, data: Path | None) -> Path:
     return paths[run]
 
 
-class RecordWriter:
-    def __init__(self, path: Path, facts: Mapping[str, Any]) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        self._database = sqlite3.connect(path, check_same_thread=False)
-        self._database.executescript(_SCHEMA)
-        self.commit(facts, (), None)
-
-    def commit(
-        self,
-        facts: Mapping[str, Any],
-        events: Iterable[Event],
-        rows: Rows | None,
-        segment: int = 0,
-        journal: Iterable[tuple[int, int, str, bytes]] = (),
-    ) -> None:
-        """All of it or none."""
-        with self._database as database:
-            database.executemany("REPLACE INTO facts VALUES (?, ?)", [(k, json.dumps(v)) for k, v in facts.items()])
-            database.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?)", events)
-            entries = [(*place, zlib.compress(data, 1)) for *place, data in journal]
-            database.executemany("INSERT INTO journal VALUES (?, ?, ?, ?)", entries)
-            if rows is not None and len(rows):
-                data = zlib.compress(rows.astype("<f8", copy=False).tobytes("F"), 1)
-                block = (rows[0, 0], rows[-1, 0], len(rows), segment, data)
-                database.execute("INSERT INTO samples VALUES (?, ?, ?, ?, ?)", block)
-
-    def close(self) -> None:
+def summaries(data: Path | None) -> tuple[list[dict[str, Any]], list[str]]:
+    """Of each record, and why some cannot be read."""
+    found, faults = [], []
+    for path in record_paths(data):
         try:
-            # Out of WAL mode, the finished record is one file that opens from read-only media too.
-            self._database.execute("PRAGMA busy_timeout = 0")
-            self._database.execute("PRAGMA journal_mode = DELETE")
-        except sqlite3.Error:
-            pass
-        self._database.close()
+            with Outline(path) as record:
+                found.append(record.summary())
+        except Mistake as mistake:
+            faults.append(str(mistake))
+    return found, faults
 
 
-class Record:
-    """A record to read. It may still be growing."""
+def deleted_line(deleted: dict[str, Any]) -> str:
+    return f"keep has deleted the first {spell_duration(deleted['until'])}: {deleted['scans']:,} scans and their events"
 
-    def __init__(self, path: Path) -> None:
-        self.path, self.id = path, path.stem
-        self._database = sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)
-        try:
-            if (version := self._database.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
-                raise Mistake(f"{path} has format {version}, and this hil reads up to {FORMAT}. Upgrade hil.")
-            self.facts = {key: json.loads(value) for key, value in self._database.execute("SELECT * FROM facts")}
-            later = itertools.takewhile(bool, (self.facts.get(f"segment {n}", {}) for n in itertools.count(1)))
-            self.segments: list[dict[str, Any]] = [self.facts, *later]
-            self.columns: list[str] = list(dict.fromkeys(name for facts in self.segments for name in facts["columns"]))
-            """Of all segments. A signal is bad where the version that ran did not have it."""
-            self.units = {name: unit for facts in self.segments for name, unit in facts.get("units", {}).items()}
-        except BaseException as error:
-            self._database.close()
-            if isinstance(error, sqlite3.Error | KeyError):
-                raise Mistake(f"{path} is not a record that can be read: {error}.") from None
-            raise
 
-    def __enter__(self) -> Self:
-        return self
+class Record(Outline):
+    """All of a record. Of one that is growing, it gives the scans that were there when it was opened."""
 
-    def __exit__(self, *_: object) -> None:
-        self._database.close()
+    def _load(self) -> None:
+        super()._load()
+        self.facts = {key: json.loads(value) for key, value in self._database.execute("SELECT * FROM facts")}
+        later = itertools.takewhile(bool, (self.facts.get(f"segment {n}", {}) for n in itertools.count(1)))
+        self.segments: list[dict[str, Any]] = [self.facts, *later]
+        self.columns: list[str] = list(dict.fromkeys(name for facts in self.segments for name in facts["columns"]))
+        """Of all segments. A signal is bad where the version that ran did not have it."""
+        self.units = {name: unit for facts in self.segments for name, unit in facts.get("units", {}).items()}
 
     def events(self) -> list[Event]:
-        return [Event(*row) for row in self._database.execute("SELECT * FROM events ORDER BY rowid")]
+        return list(self.events_between(-math.inf, math.inf))
 
-    def blocks(self) -> Iterator[Rows]:
-        """All the scans, with `columns`."""
-        for number, facts in enumerate(self.segments):
-            places = [self.columns.index(name) for name in facts["columns"]] if len(self.segments) > 1 else None
-            for rows in self.raw_blocks(number):
-                if places is None:
-                    yield rows[:, : len(self.columns)]
-                else:
-                    spread = np.full((len(rows), len(self.columns)), np.nan)
-                    spread[:, places] = rows[:, : len(places)]
-                    yield spread
+    def events_between(self, start: float, end: float) -> Iterator[Event]:
+        return itertools.starmap(Event, self._each("events", "time BETWEEN ? AND ?", start, end))
+
+    def events_of(self, kind: str, most: int) -> list[Event]:
+        query = "SELECT * FROM events WHERE kind = ? ORDER BY rowid LIMIT ?"
+        with self._reading() as database:
+            return [Event(*row) for row in database.execute(query, (kind, most))]
+
+    def outer_events(self, each: int) -> tuple[list[Event], int]:
+        """The first and the last so many, and how many there are in all."""
+        query = "SELECT * FROM (SELECT rowid AS number, * FROM events ORDER BY rowid {} LIMIT ?1)"
+        with self._reading() as database:
+            found = database.execute(f"{query.format('ASC')} UNION {query.format('DESC')} ORDER BY 1", (each,))
+            return [Event(*row) for _, *row in found], database.execute("SELECT count() FROM events").fetchone()[0]
+
+    def blocks(
+        self, names: Sequence[str] | None = None, start: float = -math.inf, end: float = math.inf
+    ) -> Iterator[Rows]:
+        """The scans from `start` to `end`, with these columns or all. Time must come first."""
+        for segment in self.extents:
+            own = {name: place for place, name in enumerate(self.segments[segment]["columns"])}
+            yield from self._scans(segment, [own.get(name, -1) for name in names or self.columns], start, end)
 
     def raw_blocks(self, segment: int) -> Iterator[Rows]:
         """One segment's scans, with its own columns and wires."""
-        query = "SELECT count, data FROM samples WHERE segment = ? ORDER BY rowid"
-        with self._undamaged():
-            for count, data in self._database.execute(query, (segment,)):
-                yield np.frombuffer(zlib.decompress(data), "<f8").reshape(-1, count).T
+        return self._scans(segment, None, -math.inf, math.inf) if segment in self.extents else iter(())
 
     def journal(self, segment: int) -> Iterator[Entry]:
-        query = "SELECT tick, kind, data FROM journal WHERE segment = ? ORDER BY rowid"
-        with self._undamaged():
-            for tick, kind, data in self._database.execute(query, (segment,)):
+        for _, tick, kind, data in self._each("journal", "segment = ?", segment):
+            with self._reading():
                 slots, values = np.frombuffer(zlib.decompress(data), "<i8").reshape(2, -1)
-                yield Entry(tick, kind, slots, values.view("<f8"))
+            yield Entry(tick, kind, slots, values.view("<f8"))
 
-    @contextlib.contextmanager
-    def _undamaged(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.Error, zlib.error) as error:
-            raise Mistake(f"{self.path} is damaged: {error}.") from None
+    def _scans(self, segment: int, places: Sequence[int] | None, start: float, end: float) -> Iterator[Rows]:
+        """It goes by time, since the latest blocks may be joined meanwhile."""
+        query = "SELECT rowid, last FROM blocks WHERE segment = ? AND level = 0 AND last > ? ORDER BY last LIMIT 1"
+        done, end = math.nextafter(start, -math.inf), min(end, self.extents[segment][1])
+        while done < end:
+            with self._reading() as database:
+                (first,) = database.execute("SELECT min(first) FROM segments").fetchone()
+                if first > max(self.first, done):
+                    raise Failure(f"`keep` has just deleted some of run {self.id}. Try again.")
+                block, last = database.execute(query, (segment, done)).fetchone()
+                rows = self._block(block, places).T
+            rows, done = rows[slice(*np.searchsorted(rows[:, 0], (done, end), "right"))], last
+            if len(rows):
+                yield rows
 
-    def summary(self) -> dict[str, Any]:
-        scans, duration = self._database.execute("SELECT total(count), max(last) FROM samples").fetchone()
-        trips = [text for (text,) in self._database.execute("SELECT text FROM events WHERE kind = 'trip'")]
-        told = self._database.execute("SELECT text FROM events WHERE kind = 'program' ORDER BY rowid")
-        programs, result = firings(text for (text,) in told), self.facts.get("result")
-        if result is None:
-            outcome = "running" if self.id in folders.running(self.path.parent.parent) else "interrupted"
-        elif result["state"] == "tripped":
-            outcome = "tripped"
-        elif result["complete"] is False:
-            outcome = "cut short"
-        elif result["problems"]:
-            outcome = "failed"
-        elif short := [program for program in programs if program["outcome"] != "complete"]:
-            outcome = f"ended, with {short[-1]['program']} {short[-1]['outcome']}"
-        else:
-            outcome = "ended after a trip" if trips else "ended"
-        return {
-            "run": self.id,
-            **{key: self.facts[key] for key in ("rig", "mode", "started")},
-            "duration": duration or 0.0,
-            "scans": int(scans),
-            "outcome": outcome,
-            "trip": trips[0] if trips else None,
-            "programs": programs,
-        }
+    def _each(self, table: str, condition: str, *values: object) -> Iterator[list[Any]]:
+        query = f"SELECT rowid, * FROM {table} WHERE rowid > ? AND {condition} ORDER BY rowid LIMIT {_AT_A_TIME}"
+        done = 0
+        while True:
+            with self._reading() as database:
+                found = database.execute(query, (done, *values)).fetchall()
+            yield from (row for _, *row in found)
+            if len(found) < _AT_A_TIME:
+                return
+            done = found[-1][0]

@@ -2,13 +2,14 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from hil import pages
-from hil.records.record import Rows
+from hil.records.extremes import level_for
+from hil.records.record import Record, Rows
 
 BUCKETS = 1500
 MOST_SIGNALS = 60
@@ -40,17 +41,26 @@ def _extremes(buckets: Rows) -> Rows:
     return points.reshape(-1, buckets.shape[2])
 
 
-def trends(
-    columns: Sequence[str],
-    units: Mapping[str, str],
-    blocks: Iterable[Rows],
-    scans: int,
-    marks: Sequence[float] = (),
-) -> str:
+def _points(record: Record, names: Sequence[str]) -> Rows:
+    """Time and these signals, with NaN where one was bad or nothing was recorded."""
+    span, points = (record.first, record.last), 2 * BUCKETS
+    time, low, high = np.empty(0), *[np.empty((len(names), 0))] * 2
+    if record.scans:
+        found = record.extremes(names, level_for((record.last - record.first) / points, record.period), *span)
+        time, low, high = found.drawn(*span, points)
+    if np.array_equal(low, high, equal_nan=True):
+        return np.vstack([time, low]).T
+    falling = np.diff(low, axis=1, prepend=low[:, :1]) < 0
+    pairs = np.stack([np.where(falling, high, low), np.where(falling, low, high)], axis=2)
+    return np.vstack([time.repeat(2), pairs.reshape(len(names), -1)]).T
+
+
+def trends(record: Record, marks: Sequence[float] = ()) -> str:
     """One panel for each unit, on one time axis. `marks` are times at which something went wrong."""
+    columns, units = record.columns, record.units
     ranked = sorted(range(1, len(columns)), key=lambda i: columns[i] not in ("armed", "tripped"))
     keep = [0, *sorted(ranked[:MOST_SIGNALS])]
-    rows = thinned(blocks, scans, keep)
+    rows = _points(record, [columns[column] for column in keep[1:]])
     panels: defaultdict[str, list[int]] = defaultdict(list)
     for index, column in enumerate(keep[1:], 1):
         name = columns[column]

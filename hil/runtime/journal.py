@@ -30,6 +30,8 @@ class Journal:
         self._start = panel.assembly.start.view(np.int64)
 
     def put(self, slot: int, value: float) -> None:
+        if self._due == math.inf:
+            return
         if self._slots[TICK] != self._tick:
             self.flush()
         if not self._puts:
@@ -54,9 +56,10 @@ class Journal:
         self._due = self._slots[TIME] + SNAPSHOT_EVERY
 
     def gap(self) -> None:
-        """The last scan went unrecorded, so nothing follows from here until a snapshot."""
+        """The last scan went unrecorded, so nothing follows from here, and nothing is sent, until a snapshot."""
         self.flush()
         self._send("gap", self._slots[TICK], [], [])
+        self._due = math.inf
 
     def _send(self, kind: str, tick: float, slots: ArrayLike, values: ArrayLike) -> None:
         data = np.asarray(slots, "<i8").tobytes() + np.asarray(values, "<f8").tobytes()

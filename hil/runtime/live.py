@@ -109,6 +109,8 @@ class Live(Listener):
     def end(self, why: str) -> None:
         if not self.ended.done():
             self.scanner.halt()
+            if self._unrecorded_from is not None:
+                self.event("gap", f"the scans from {self._unrecorded_from:.10g} s to the end were not recorded")
             self.ended.set_result(why)
 
     def event(self, kind: str, text: str) -> None:
@@ -254,7 +256,7 @@ class Live(Listener):
             self._unrecorded_from, self._own_alarms["record"] = now, "scans are not being recorded"
             self.journal.gap()
         else:
-            self.event("gap", f"the scans from {self._unrecorded_from:g} s up to {now:g} s were not recorded")
+            self.event("gap", f"the scans from {self._unrecorded_from:.10g} s up to {now:.10g} s were not recorded")
             self._unrecorded_from = None
             self.journal.snapshot()
             del self._own_alarms["record"]

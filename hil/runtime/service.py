@@ -14,8 +14,10 @@ from hil.changes.versions import Versions, version_line
 from hil.errors import Stop
 from hil.panel import MONITORING
 from hil.records.firings import UNFINISHED
-from hil.records.record import Event, new_run_id
+from hil.records.pruning import Pruning
+from hil.records.record import Event
 from hil.records.recorder import Recorder
+from hil.records.wall_clock import next_run_id
 from hil.rig.emulation import Emulation
 from hil.rig.equipment import Equipment
 from hil.rig.rig import Rig
@@ -150,7 +152,8 @@ def _supervise(
     lock_step = request.speed is not None
     ring = Ring.of(rig, deep=lock_step)
     stack.callback(ring.close)
-    status = Status(rig, new_run_id(), "lock-step" if lock_step else "emulated" if request.emulate else "live", ring)
+    mode = "lock-step" if lock_step else "emulated" if request.emulate else "live"
+    status = Status(rig, next_run_id(folder), mode, ring)
     status.version = versions.facts()
     units = (emulation.units if emulation else {}) | rig.units
     recorder = Recorder(folder, rig, scenario, units, status, ring, display.show)
@@ -168,12 +171,19 @@ def _supervise(
         "tripped": tripped,
     }
     supervisor = Supervisor(rig, orders, status, ring, None if request.emulate else folder, recorder.event, kept)
-    supervisor.on_scanning, supervisor.on_journal = recorder.started, recorder.journal
+    supervisor.on_scanning, supervisor.on_journal, supervisor.on_look = (
+        recorder.started,
+        recorder.journal,
+        recorder.look,
+    )
     fixed = "it is playing a scenario, which runs from its files alone." if scenario else ""
     fixed = "it was started for a test on a loop, and ends with that." if request.until else fixed
     applying = Applying(versions, supervisor, status, recorder, fixed, request.duration is not None)
     url = stack.enter_context(open_door(folder, request.entrance, status, supervisor, applying))
     stack.enter_context(recorder)
+    if not (scenario or request.until):
+        # A test is judged by its whole record.
+        stack.enter_context(Pruning(folder, status, recorder.event).running())
     display.follow(status.full)
     recorder.event("start", f"{rig.name}, {status.mode}: run {status.run}, API at {url}, data in {folder}")
     for text in emulation.notes if emulation else ():

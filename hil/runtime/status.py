@@ -40,6 +40,8 @@ class Status:
         """The supervisor's own."""
         self.processes = {"supervisor": os.getpid()}
         self.real_time = False
+        self.started: float | None = None
+        """Unix time at the run's second 0."""
         self.event_count = 0
         self._events: deque[Message] = deque(maxlen=LATEST_EVENTS)
         self._noting = threading.Lock()
@@ -98,6 +100,7 @@ class Status:
         }
         return self.brief() | {
             "time": 0.0 if row is None else values["time"],
+            "started": self.started,
             "stale": self.is_stale(),
             "signals": signals,
             "alarms": [*self.state["alarms"], *self.alarms.values()],

@@ -8,7 +8,6 @@ import itertools
 import signal
 import subprocess
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,6 +22,7 @@ from hil.runtime.notify import Notifier
 from hil.runtime.pipe import Message, Pipe
 from hil.runtime.ports import Keeper
 from hil.runtime.ring import SCAN_PULSE, SUPERVISOR_PULSE, Pulse, Ring
+from hil.runtime.saver import Saver
 from hil.runtime.securing import rescue
 from hil.runtime.status import Status
 from hil.runtime.worker import Worker
@@ -42,7 +42,7 @@ class Supervisor:
         """`state_folder` is None for an emulated run, which saves no state."""
         self._rig, self._orders, self._status, self._ring = rig, orders, status, ring
         self._folder, self._event = state_folder, event
-        self._saver, self._kept = ThreadPoolExecutor(1), kept
+        self._saver, self._kept = Saver(state_folder, status.alarms, event), kept
         self._worker = Worker(status.processes, self._worker_alarm)
         self._notifier = Notifier(status)
         self._jobs: set[asyncio.Task[None]] = set()
@@ -56,6 +56,7 @@ class Supervisor:
         self._stopping: str | None = None
         self._summary: Message | None = None
         self.on_scanning: Callable[[], None] = lambda: None
+        self.on_look: Callable[[], None] = lambda: None
         self.on_journal: Callable[..., None] = lambda *_: None
         status.state["owed"] = dict(orders["tripped"])
 
@@ -95,7 +96,7 @@ class Supervisor:
                 child.kill()
                 child.wait()
                 channel.close()
-            await asyncio.to_thread(self._saver.shutdown)
+            await self._saver.close()
         if self._mistake:
             raise Mistake(self._mistake)
         return summary
@@ -128,6 +129,8 @@ class Supervisor:
             if self._scanning and self._status.alarms != told:
                 self._pipe.send(alarms=(told := dict(self._status.alarms)))
             self._status.is_stale()
+            self._saver.retry()
+            self.on_look()
             self._notifier.beat()
             # Until its first beat the scan is loading its drivers, and has written nothing.
             has_begun = self._ring.counters[SCAN_PULSE]
@@ -179,7 +182,7 @@ class Supervisor:
             case {"tiers": tiers}:
                 self._status.hear(*tiers)
             case {"kept": kept} if self._kept:
-                self._write("kept", "setpoints and learned values", partial(self._kept.save, kept))
+                self._saver.want("kept", partial(self._kept.save, kept))
             case {"consult": number, "job": job}:
                 self._jobs.add(task := self.loop.create_task(self._consult(number, job)))
                 task.add_done_callback(self._jobs.discard)
@@ -223,27 +226,4 @@ class Supervisor:
                 saved_state.save(self._folder, owed, self._orders["rig"])
                 self._saved = owed
 
-        job = self._write("state", "the state", save)
-        if answer:
-            job.add_done_callback(lambda _: self._pipe.send(saved=job.result()))
-
-    def _write(self, key: str, what: str, save: Callable[[], None]) -> "asyncio.Future[str | None]":
-        """On the disk's thread. The result is why it failed, which is also an alarm."""
-
-        def attempt() -> str | None:
-            try:
-                save()
-            except OSError as error:
-                return f"{error.filename or self._folder}: {error.strerror}"
-            return None
-
-        def done(job: "asyncio.Future[str | None]") -> None:
-            if job.result() and key not in self._status.alarms:
-                self._status.alarms[key] = f"{what} cannot be saved: {job.result()}"
-                self._event("alarm", self._status.alarms[key], None)
-            elif not job.result():
-                self._status.alarms.pop(key, None)
-
-        job = self.loop.run_in_executor(self._saver, attempt)
-        job.add_done_callback(done)
-        return job
+        self._saver.want("state", save, (lambda fault: self._pipe.send(saved=fault)) if answer else None)

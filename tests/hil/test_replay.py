@@ -6,6 +6,7 @@ import zlib
 import numpy as np
 import pytest
 
+from hil.records.blocks import packed
 from hil.records.record import Record
 from hil.rig.rig import Rig
 from hil.rig.scenario import Scenario
@@ -67,8 +68,8 @@ def test_after_a_gap_it_goes_on_from_the_next_snapshot(eventful, tmp_path):
     copy = edited(
         eventful,
         tmp_path,
-        ["DELETE FROM samples"],
-        ["INSERT INTO samples VALUES (0, 150, ?, 0, ?)", (len(rest), zlib.compress(rest.tobytes("F")))],
+        ["DELETE FROM blocks"],
+        ["INSERT INTO blocks VALUES (0, 0, 0, 150, ?, ?)", (len(rest), packed(rest.T))],
         ["DELETE FROM journal WHERE tick BETWEEN 400 AND 598"],
         ["UPDATE journal SET rowid = rowid + 100000 WHERE tick > 400"],
         [

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from hil.errors import Mistake
 from hil.logs import Reading, read_log, sources
-from hil.records.record import RecordWriter
+from hil.records.writer import RecordWriter
 
 COUNT = 120
 TIME = 2.0 * np.arange(COUNT)
@@ -175,7 +175,8 @@ def test_a_log_past_the_limit_is_refused(read, monkeypatch):
 
 
 def test_a_recorded_run_is_read_with_its_units_and_its_bad_values_bridged(tmp_path):
-    facts = {"columns": ["time", "heat", "temp"], "units": {"temp": "°C"}, "rig": "r", "mode": "live", "started": 0}
+    facts = {"columns": ["time", "heat", "temp"], "units": {"temp": "°C"}, "rig": "r", "mode": "live"}
+    facts |= {"period": 1.0, "started": "2027-01-01T00:00:00+00:00"}
     writer = RecordWriter(tmp_path / "runs" / "one.sqlite", facts)
     rows = np.c_[TIME, HEAT, np.where(TIME == 50, np.nan, TEMP)]
     writer.commit({}, (), rows[:70])

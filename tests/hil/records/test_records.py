@@ -11,8 +11,9 @@ import pytest
 
 from hil.errors import Mistake
 from hil.records.export import write_csv
-from hil.records.record import Record, RecordWriter, find_record
+from hil.records.record import Record, find_record
 from hil.records.trends import BUCKETS, thinned
+from hil.records.writer import RecordWriter
 from tests.support.command import Running, hil, hil_json
 from tests.support.outside import needs
 from tests.support.rigs import OVEN, oven, scenario_file, step
@@ -99,7 +100,7 @@ def test_after_a_kill_the_record_opens_whole_up_to_its_last_commit_and_says_that
 
 
 def test_a_record_from_a_later_release_or_that_is_no_record_is_refused(tmp_path):
-    RecordWriter(path := tmp_path / "later.sqlite", {"columns": ["time"]}).close()
+    RecordWriter(path := tmp_path / "later.sqlite", {"columns": ["time"], "period": 1}).close()
     with contextlib.closing(sqlite3.connect(path)) as database:
         database.execute("PRAGMA user_version = 2")
     with pytest.raises(Mistake, match=r"has format 2.*Upgrade hil"):
