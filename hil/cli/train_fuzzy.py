@@ -89,7 +89,8 @@ def discover(
     block: BlockName = None,
     sets: Annotated[int | None, typer.Option(metavar="N", min=2, max=25, help="For each input: 3.")] = None,
     conclusions: Annotated[int | None, typer.Option(metavar="N", min=2, max=25, help="For each output: 3.")] = None,
-    neurons: Annotated[bool, typer.Option("--neurons", help="Shorten the rules, with AND and OR neurons.")] = False,
+    shorten: Annotated[bool, typer.Option("--shorten", help="Leave out clauses that make no difference.")] = False,
+    neurons: Annotated[bool, typer.Option("--neurons", help="Train the rules found as AND and OR neurons.")] = False,
 ) -> None:
     """Find rules in a log. Each combination of sets and conclusions is tried, and those whose weight rises stay."""
     from controllers.design.neuro_fuzzy import discovery, grids
@@ -112,7 +113,7 @@ def discover(
         names = list(feeds.inputs), list(feeds.outputs)
         return Network(grids.candidate_grid(examples, *names, sets or 3, conclusions or 3), None)
 
-    _teach(options, logs, feeds, start, partial(discovery.discover, course=course, neurons=neurons))
+    _teach(options, logs, feeds, start, partial(discovery.discover, course=course, shorten=shorten, neurons=neurons))
 
 
 def _teach(

@@ -1,5 +1,6 @@
 """Finds rules in examples: all candidates are trained, and those whose weight rose are kept and trained again."""
 
+import itertools
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -7,26 +8,25 @@ import numpy as np
 
 from controllers.design.neuro_fuzzy.knobs import Knobs
 from controllers.design.neuro_fuzzy.lesson import Examples, Lesson
-from controllers.design.neuro_fuzzy.melting import UNPROVEN, plain, with_neurons
+from controllers.design.neuro_fuzzy.melting import UNPROVEN, with_neurons
 from controllers.design.neuro_fuzzy.training import Course, Trainee, teach
 from controllers.execution.fuzzy.gaps import strength
-from controllers.execution.fuzzy.system import Is, Numbers, Premise, Rule, System, clauses
+from controllers.execution.fuzzy.system import AllOf, Is, Numbers, Premise, Rule, System, clauses
 
 SEEN = 0.3
 """A premise that no example makes as true as this was never put to the test."""
 RIVALRY = 0.5
-BREVITY = 0.03
-"""What it is worth, in variances of the target, that each premise has one conclusion, and one clause less."""
+"""What it is worth, in variances of the target, that each premise has one conclusion."""
 GENTLE = 4.0
 """A steepness at which a belief nearly follows its support, so that a weight shows how much its rule counts."""
-IGNORED = 0.8
-"""The weight from which an AND neuron's input is left out of its rule."""
 
 _Case = tuple[frozenset[Premise], str]
 
 
-def discover(candidates: System, learn: Examples, held: Examples, course: Course, neurons: bool = False) -> System:
-    """`candidates` is melted to the weighted form. With `neurons`, the rules that are found are also shortened."""
+def discover(
+    candidates: System, learn: Examples, held: Examples, course: Course, shorten: bool = False, neurons: bool = False
+) -> System:
+    """`candidates` is melted to the weighted form. With `neurons`, the rules that stay are trained as those."""
     # The conclusions stand still meanwhile, or they could trade places and the rules would lose their meaning.
     system = replace(candidates, outputs={name: replace(o, steepness=GENTLE) for name, o in candidates.outputs.items()})
     lesson, rivalry = Lesson(system, learn, held), Rivalry(system)
@@ -42,8 +42,9 @@ def discover(candidates: System, learn: Examples, held: Examples, course: Course
     if unset := [name for name in system.outputs if all(_case(rule)[1] != name for rule in risen)]:
         raise ValueError(f"no rule for {unset[0]} rose in weight: the inputs tell too little about it.")
     system, course = replace(system, outputs=candidates.outputs), replace(course, method="gradient")
-    system = _refined(_with_strongest(system, risen), learn, held, course)
-    return _refined(_shortened(system, learn, held, course), learn, held, course) if neurons else system
+    system = _with_strongest(system, risen)
+    system = _shortened(system) if shorten else system
+    return _refined(with_neurons(system) if neurons else system, learn, held, course)
 
 
 def _refined(system: System, learn: Examples, held: Examples, course: Course) -> System:
@@ -81,18 +82,21 @@ class Rivalry:
         return self._size * float(excess @ excess + clash.sum()), self._size * slopes
 
 
-def _shortened(system: System, learn: Examples, held: Examples, course: Course) -> System:
-    """Each rule becomes an AND neuron, and loses the clauses that it learns to ignore."""
-    knobs = Knobs(with_neurons(system), ["certainties"])
-    knobs.low[knobs.first_weight :] = UNPROVEN
-    reward = np.zeros(len(knobs.start))
-    reward[knobs.first_degree : knobs.first_weight] = BREVITY / len(system.rules)
-    trainee = Trainee(knobs, Lesson(knobs.system, learn, held), lambda x: (float(reward @ (1 - x)), -reward))
-    system = teach(trainee, course)
-    rules = [replace(rule, premise=plain(rule.premise, IGNORED)) for rule in system.rules]
-    cases = [(frozenset(clauses(rule.premise)), rule.conclusions) for rule in rules]
-    covered = [any(other < own and its == same for other, its in cases) for own, same in cases]
-    return _with_strongest(system, (rule for rule, needless in zip(rules, covered, strict=True) if not needless))
+def _shortened(system: System) -> System:
+    """A rule loses a clause where each set of that input leads to the same conclusion."""
+    known = {(frozenset(clauses(rule.premise)), rule.conclusions) for rule in system.rules}
+    sets = {name: [Is(name, key) for key in variable.sets] for name, variable in system.inputs.items()}
+    rules = []
+    for rule in system.rules:
+        parts, free = list(clauses(rule.premise)), list[list[Is]]()
+        for part in reversed(clauses(rule.premise)):
+            if isinstance(part, Is) and part.variable != system.recogniser and len(parts) > 1:
+                rest = [other for other in parts if other != part]
+                cells = itertools.product(sets[part.variable], *free)
+                if all((frozenset((*rest, *cell)), rule.conclusions) in known for cell in cells):
+                    parts, free = rest, [*free, sets[part.variable]]
+        rules.append(replace(rule, premise=parts[0] if len(parts) == 1 else AllOf(tuple(parts))))
+    return _with_strongest(system, rules)
 
 
 def _case(rule: Rule) -> _Case:

@@ -66,6 +66,8 @@ def _sets(system: System) -> list[tuple[str, str, str]]:
     variables: list[Variable] = [*system.inputs.values(), *system.outputs.values()]
     rows = []
     for variable in (v for v in variables if v.name != system.recogniser):
+        if variable.scale != 1:
+            rows.append((variable.name, "(all)", f"scale {variable.scale:g}"))
         if variable.division:
             rows.append((variable.name, " | ".join(variable.sets), f"division {_numbers(variable.division)}"))
         else:

@@ -168,13 +168,13 @@ def with_neurons(system: System) -> System:
     return replace(system, outputs=outputs, rules=tuple(rules), and_method=And.PRODUCT, or_method=Or.PROBABILISTIC)
 
 
-def plain(premise: Premise, ignored: float = math.inf) -> Premise:
-    """An AND neuron as an ordinary premise, without the clauses whose weight has reached `ignored`."""
+def plain(premise: Premise) -> Premise:
+    """An AND neuron as an ordinary premise."""
     parts = []
     for clause in clauses(premise):
         match clause:
-            case AnyOf(parts=(part, Given(degree=slack))):
-                parts += [part] * (slack < ignored)
+            case AnyOf(parts=(part, Given())):
+                parts.append(part)
             case _:
                 parts.append(clause)
     return parts[0] if len(parts) == 1 else AllOf(tuple(parts))

@@ -1,6 +1,7 @@
 """`hil train melt`, `fuzzy`, `anfis`, `discover` and `extract`."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -86,9 +87,11 @@ def test_a_wrong_rule_loses_its_certainty_and_is_shown_beside_what_went_in(tmp_p
     (tmp_path / "rules.toml").write_text(rule_base([*right, wrong]))
     hil("train", "fuzzy", "rules.toml", "log.csv", "--only", "certainties", "-o", "trained.json")
     shown = hil_json("train", "extract", "trained.json")
-    *others, last = shown["rules"]
-    assert (last["rule"], last["before"]) == (wrong, 1) and (last["certainty"] or 0) < 0.2
-    assert all(s["before"] == s["now"] for s in shown["sets"]) and len(others) == 9
+    certainties = {rule["rule"]: rule["certainty"] or 0 for rule in shown["rules"] if rule["before"] == 1}
+    assert (
+        len(certainties) == 10 and certainties[wrong] < 0.2 < 0.5 < certainties[wrong.replace("y is high", "y is low")]
+    )
+    assert all(s["before"] == s["now"] for s in shown["sets"])
     assert f"1.000    dropped    {wrong}" in hil("train", "extract", "trained.json", "--weakest", 0.2).stdout
 
 
@@ -104,11 +107,17 @@ def test_discovery_finds_a_planted_rule_base_again(tmp_path, seed, inputs, metho
     assert [rule["rule"] for rule in found["rules"]] == rules
 
 
-def test_neurons_leave_out_an_input_that_does_not_matter(tmp_path):
+def test_shortening_leaves_out_an_input_that_does_not_matter(tmp_path):
     rules = [f"if a is {x} then y is {y}" for x, y in zip(SETS, ["high", "low", "normal"], strict=True)]
     table_of(tmp_path / "log.csv", rule_base(rules))
-    found = hil_json("train", "discover", "log.csv", *COLUMNS, "--neurons", "-o", "a.json")
+    found = hil_json("train", "discover", "log.csv", *COLUMNS, "--shorten", "-o", "a.json")
     assert [rule["rule"] for rule in found["rules"]] == rules
+
+
+def test_discovered_rules_can_be_trained_as_neurons():
+    found = hil_json("train", "discover", "log.csv", *COLUMNS, "--neurons", "-o", "a.json")
+    sentences = [re.subn(r"\((\w is \w+) or [\d.e-]+\)", r"\1", rule["rule"]) for rule in found["rules"]]
+    assert sentences == [(rule, 2) for rule in planted(0)[0]] and found["rmse"]["held_back"]["y"] < 0.1
 
 
 def test_discovery_completes_and_corrects_given_rules(tmp_path):
