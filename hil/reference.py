@@ -18,6 +18,8 @@ from hil.rig.habits import OrderSection
 from hil.rig.part import part_kinds
 from hil.rig.scenario import Expect, ScenarioSection
 from hil.rig.step import Step, verbs
+from hil.tuning.campaign import CampaignSection
+from hil.tuning.plan import Bounds, Cost, Tune
 from plant_emulators.plant import PLANTS, Plant
 
 _WORDS = {float: "number", int: "whole number", str: "text", bool: "true or false", Any: "value"}
@@ -53,6 +55,9 @@ class Reference:
             yield from self._model(_prose(model.__doc__), model)
         for verb, command in verbs().items():
             yield from self._model(f"`{verb}` in a step", command, _prose(command.__doc__))
+        yield "\n## Tuning and campaigns"
+        for table in (Tune, Cost, Bounds, CampaignSection):
+            yield from self._model(_prose(table.__doc__), table)
 
     def _kind(self, title: str, model: type[Block]) -> Iterator[str]:
         about = _prose(model.__doc__)
