@@ -38,7 +38,8 @@ class Reference:
         yield "# Reference\n\nEvery key of a rig file and of a scenario. `make docs` writes this page from the code."
         yield "\n## The rig file"
         for section in (*_RIG_FILE, *(model for kind in part_kinds() for model in kind.sections.values())):
-            yield from self._model(_prose(section.__doc__), section)
+            title, _, about = _prose(section.__doc__).partition(". ")
+            yield from self._model(title, section, about)
         yield "\n## Protocols"
         for scheme in SCHEMES:
             device = device_model(scheme)

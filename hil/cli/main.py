@@ -3,14 +3,39 @@
 import gc
 import json
 import sys
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from hil.cli import fuzzy, import_tags, inspect, linearise, operate, probe, profiles, records, run, start, test, trust
 from hil.discovery import modules_of
 from hil.errors import Failure, Mistake, Stop
 
+CHAPTERS = {
+    "Start": "demo new check run",
+    "Connect": "probe read trust import-tags profiles",
+    "Test": "sim test emulate campaign",
+    "Design": "identify autotune tune train fuzzy linearise",
+    "Operate": "console status why arm disarm reset set mode fallback alarms ack shelve unshelve program plan task",
+    "Change": "apply shadow rollback token",
+    "Look back": "runs report export replay",
+}
+
+
+class Contents(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        chapters = {title: names.split() for title, names in CHAPTERS.items()}
+        chapters["More"] = [name for name in self.commands if not any(name in names for names in chapters.values())]
+        width = max(map(len, self.commands))
+        for title, names in chapters.items():
+            if rows := [(name.ljust(width), self.commands[name].get_short_help_str(200)) for name in names]:
+                with formatter.section(title):
+                    formatter.write_dl(rows)
+
+
 app = typer.Typer(
+    cls=Contents,
     help="Run controllers against real or emulated equipment, compiled and safe by default.",
     no_args_is_help=True,
     add_completion=False,
