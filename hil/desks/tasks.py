@@ -37,11 +37,8 @@ class Organization(Desk):
         part = self.rig.part(Tasks)
         assert part.repertoire and part.wiring and part.wiring.placed
         self._all, self._news = part.repertoire, part.wiring.placed["news"]
-        self._conduct, self._catalogue = (
-            Conduct(panel, part.repertoire, part.wiring, self._ask),
-            overview.catalogue(self._all),
-        )
-        self._board = self._conduct.board
+        self._conduct = Conduct(panel, part.repertoire, part.wiring, self._ask)
+        self._board, self._catalogue = self._conduct.board, overview.catalogue(self._all)
         self._standing = next((name for name, keys in self._all.tasks.items() if keys.on_arming), None)
         self._is_first = True
         self._armed: float | None = None

@@ -170,13 +170,17 @@ class Repertoire:
                 note(where, "cost", "it must be above zero.")
             for key, ends in (("set", keys.set), ("ramp", {setpoint: r.to for setpoint, r in keys.ramp.items()})):
                 for setpoint, end in ends.items():
-                    is_open = isinstance(end, Expression)
-                    if not (is_open and setpoint in self._rig.setpoints) and (
-                        reason := self._rig.refusal(setpoint, end if isinstance(end, float) else 0.0)
-                    ):
+                    if reason := self._refusal(setpoint, end):
                         note(where, key, reason)
             for setpoint in sorted(keys.set.keys() & keys.ramp.keys()):
                 note(where, "ramp", f"{setpoint} is set as well. To start the ramp there, give it a from.")
+
+    def _refusal(self, setpoint: str, end: Expression | float) -> str | None:
+        """An expression is checked as its step begins, and a setpoint that is itself wrong has its own note."""
+        if setpoint in self._rig.setpoints:
+            return None if isinstance(end, Expression) else self._rig.refusal(setpoint, end)
+        declared = self._review.tables.get("setpoints")
+        return None if isinstance(declared, dict) and setpoint in declared else self._rig.refusal(setpoint, 0.0)
 
     def _check_tasks(self) -> None:
         note = self._review.note

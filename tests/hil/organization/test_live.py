@@ -158,12 +158,15 @@ def test_after_a_crash_the_memory_is_there_and_the_task_is_held_on_an_unarmed_ri
             assert run.until(is_in("waiting"))["state"] == "tripped"
 
 
-def test_the_pendulum_swings_up_and_recovers_live_at_its_real_rate(tmp_path):
-    folder = EXAMPLES / "pendulum"
-    options = ("--emulate", "--speed", 1, "--arm", "--scenario", folder / "fallen.toml", "--data", tmp_path)
-    found = hil_json("run", folder / "rig.toml", *options)
-    assert (found["mode"], found["trip"]) == ("emulated", None)
-    assert [verdict["passed"] for verdict in found["expectations"]] == [True] * 3
+def test_the_pendulum_swings_up_rests_and_swings_up_again_live_at_its_real_rate(tmp_path):
+    with Running(EXAMPLES / "pendulum" / "rig.toml", tmp_path / "data", "--emulate", "--arm") as run:
+        for order, state in ((None, "keeping"), ("rest", "done"), ("balance", "keeping")):
+            if order:
+                run.command("task", name=order)
+            status = run.until(lambda status, state=state: is_in(state)(status) or status["trip"])
+            assert (status["trip"], status["mode"]) == (None, "emulated")
+        assert abs(value(later(run, 1), "th")) < 0.1
+        ended(run)
 
 
 def test_the_pole_stays_up_through_an_edit_of_the_operation_that_balances_it(tmp_path):
