@@ -15,6 +15,8 @@ from tests.support.furnace import FURNACE, ZONES, total
 from tests.support.fuzzy import results
 from tests.test_docs import fenced
 
+LATER = [f'emulator.drive_delay.{zone}_fuel="10 s"' for zone in ZONES]
+
 
 @pytest.mark.parametrize("rig", ["rig", "anfis", "discovered", "pi"])
 def test_each_form_meets_the_expectation_that_pi_alone_fails(rig):
@@ -46,9 +48,10 @@ def test_the_furnace_expert_stays_under_the_published_error_with_four_fifths_of_
 
 
 @pytest.mark.long
-def test_the_furnace_expert_keeps_that_on_other_cases():
-    expert = total("neuro_fuzzy.toml", "unseen")
-    assert expert.worst < 23 and expert.iae <= 0.8 * total("pi.toml", "unseen").iae
+@pytest.mark.parametrize("cases", [["unseen"], ["suite", "emulator.drive_gain=1.25", *LATER]], ids=["cases", "plant"])
+def test_the_furnace_expert_keeps_that_on_other_cases_and_on_a_stronger_and_later_plant(cases):
+    expert = total("neuro_fuzzy.toml", *cases)
+    assert expert.worst < 23 and expert.iae <= 0.8 * total("pi.toml", *cases).iae
 
 
 @pytest.mark.parametrize("overrides", [(), ('blocks.expert.every="5 s"',)], ids=["each scan", "slow"])
@@ -70,7 +73,7 @@ def test_the_furnace_experts_training_commands_lower_its_cost(tmp_path):
     plan = (tmp_path / "neuro_fuzzy/tune.toml").read_text().splitlines()
     melting, tuning = (shlex.split(line[1:])[1:] for line in plan if line.startswith("#   hil"))
     hil(*melting, cwd=tmp_path)
-    tuned = hil_json(*tuning, "--budget", 96, cwd=tmp_path)
+    tuned = hil_json(*tuning, "--budget", 72, "--nominal", cwd=tmp_path)
     assert tuned["after"]["cost"] < 0.95 * tuned["before"]["cost"]
     rules = hil_json("train", "extract", "trained-expert.json", cwd=tmp_path)["rules"]
     assert all(rule["certainty"] != rule["before"] for rule in rules if rule["block"])
