@@ -1,15 +1,28 @@
+import os
 import re
+import shlex
+from pathlib import Path
+
+import pytest
 
 from hil.rig.rig import Rig
 from hil.tag_import.conversion import convert
 from hil.tag_import.exports import read_export
+from tests.support.command import EXAMPLES, Running, hil, until
 from tests.support.outside import ROOT
+from tests.support.programmed_plc import ProgrammedPlc
+
+USUAL_URL = "modbus-tcp://127.0.0.1:5020"
 
 
-def test_every_file_on_the_page_is_valid(tmp_path):
+def fenced(language, *pages):
+    return re.findall(rf"(?s)```{language}\n(.*?)```", "".join((ROOT / "docs" / page).read_text() for page in pages))
+
+
+def test_every_file_on_the_pages_that_it_leads_to_is_valid(tmp_path):
     export = read_export(ROOT / "tests" / "hil" / "tag_import" / "samples" / "kepware.csv")
     (tmp_path / "tags.toml").write_text(convert(export, order="CDAB").text)
-    driven, kiln, chiller, stand_in = re.findall(r"(?s)```toml\n(.*?)```", (ROOT / "docs/commissioning.md").read_text())
+    driven, kiln, chiller, stand_in = fenced("toml", "devices.md", "stand-in.md")
     (tmp_path / "chiller.toml").write_text(chiller)
     chilled = kiln.replace("watlow-ez-zone-pm", "chiller.toml").replace('"pv"', '"supply"') + "scale = 1"
     outputs = []
@@ -17,3 +30,40 @@ def test_every_file_on_the_page_is_valid(tmp_path):
         (tmp_path / "rig.toml").write_text(text)
         outputs += Rig.load(tmp_path / "rig.toml").outputs
     assert outputs == ["Fan", "setpoint", "setpoint", "temp"]
+
+
+@pytest.mark.long
+def test_the_guide_leads_from_a_probe_through_a_pulled_cable_to_arming(tmp_path):
+    probe, check, read, monitor, look, arm, recover, control = fenced("console", "commissioning.md")
+    data = Path(os.environ["XDG_STATE_HOME"], "hil", "oven")
+    data.parent.mkdir()
+    with ProgrammedPlc("Oven", thermocouple=200) as plc:
+        (tmp_path / "rig.toml").write_text((EXAMPLES / "oven/rig.toml").read_text().replace(USUAL_URL, plc.url))
+
+        def follow(block):
+            lines = block.replace(USUAL_URL, plc.url).splitlines()
+            return [hil(*shlex.split(line.removeprefix("$ hil ")), cwd=tmp_path).stdout for line in lines]
+
+        assert "scale = 0.1" in follow(probe)[1]
+        assert "watchdog 6 s" in follow(check)[0]
+        assert "20" in follow(read)[0]
+        assert monitor == "$ hil run rig.toml\n"
+        with Running(tmp_path / "rig.toml", data) as run:
+            run.until(lambda status: status["scans"] > 3)
+            assert "monitoring" in follow(look)[0].lower()
+            assert plc.writes == []
+
+            follow(arm)
+            until(lambda: plc.program["Heater"] > 0, "the output to leave its safe value")
+            plc.cut_link()
+            until(lambda: plc.holds(Heater=0, Heartbeat=0), "the PLC's watchdog")
+            assert plc.program["Watch"]["LATCHED"]
+            run.reaches("tripped")
+            plc.cut = False
+            plc.sees_requests(20)
+            assert "tripped" in follow(recover)[0].lower()
+            assert plc.holds(Heater=0)
+
+            follow(control)
+            until(lambda: plc.holds(Heater=0, Heartbeat=0), "the disarming")
+            assert not plc.program["Watch"]["LATCHED"]

@@ -7,7 +7,7 @@ import time
 
 from tests.support.outside import ROOT
 from tests.support.structured_text import Project
-from tests.support.watched_plc import WatchedPlc
+from tests.support.watched_plc import WatchedPlc, Write
 
 FOLDER = ROOT / "deploy" / "plc"
 
@@ -82,4 +82,5 @@ class ProgrammedPlc(WatchedPlc):
             if function <= 4:
                 return struct.pack(">BBh" if function > 2 else ">BBB", function, 1 + (function > 2), self.program[name])
             self.program[name] = word if function <= 6 else int.from_bytes(pdu[6:], signed=True)
+            self.writes.append(Write(time.monotonic(), address, self.program[name]))
         return pdu[:5]
