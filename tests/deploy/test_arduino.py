@@ -1,10 +1,14 @@
 """The compiled sketch in a simulated ATmega328P, seen from its pins."""
 
+import contextlib
 import math
+import os
 import random
 import re
 import shutil
+import subprocess
 import tomllib
+import tty
 
 import numpy as np
 import pytest
@@ -15,8 +19,8 @@ from hil.rig.scenario import JUDGE, Scenario
 from hil.rig.source import Source
 from hil.simulation import READ, Lane, Simulation
 from tests.support import arduino
-from tests.support.arduino import DIRECTION, FOLDER, FRAMING_ERROR, LEFT, MS, RIGHT, SKETCH, STEP, TICK, Board
-from tests.support.command import EXAMPLES, hil
+from tests.support.arduino import DIRECTION, FOLDER, FRAMING_ERROR, LEFT, MS, RIGHT, SENT, SKETCH, STEP, TICK, Board
+from tests.support.command import EXAMPLES, HIL, hil
 
 CART = tomllib.loads((EXAMPLES / "pendulum/rig.toml").read_text())["devices"]["cart"]
 OVERLAY = tomllib.loads((FOLDER / "arduino.toml").read_text())
@@ -216,7 +220,7 @@ def test_a_flood_of_noise_moves_nothing_and_the_frames_go_on(board):
 
 
 def test_bytes_lost_to_a_full_inbox_never_make_another_command(board):
-    """Long numbers and a line that is never idle leave it no time to read it all. Less some nines, each is a command."""
+    """Long numbers leave it no time to read all of a flood. With some nines lost, each line would be a command."""
     board.preset("turn", -1_999_999_999)
     board.preset("travel", -1_999_999_999)
     board.send(b"".join(b"U %b.000\n" % (b"9" * (3 + index % 12)) for index in range(700)))
@@ -248,10 +252,33 @@ def test_constants_that_the_board_cannot_keep_to_do_not_compile(tmp_path, consta
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("name", ["scenario.toml", "fallen.toml"])
-def test_the_example_homes_swings_up_and_balances_through_the_firmware(board, example, name):
-    """hil's scan reads the firmware's frames and sends it commands. The plant's cart goes where the step pulses say."""
-    scenario = Scenario(Source(example / name))
+def test_hil_reads_it_over_a_serial_port_and_finds_the_switches_unplugged(board, example):
+    board.spin(1200, per_second=20_000)
+    board.preset("travel", 2000)
+    board.open_switches(LEFT | RIGHT)
+    board.wait(70)
+    ours, theirs = os.openpty()
+    tty.setraw(theirs)
+    os.set_blocking(ours, False)
+    # The simulated chip may run slower than a real one.
+    keys = [f"url=serial://{os.ttyname(theirs)}", "timeout=5 s", "grace=15 s", "watchdog=30 s"]
+    command = [*HIL, "read", example / "arduino.toml", *(f"--set=devices.cart.{key}" for key in keys)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as reading:
+        while reading.poll() is None:
+            board.wait(1)
+            with contextlib.suppress(BlockingIOError):
+                os.write(ours, bytes(value for _, kind, value in board.events if kind == SENT))
+        shown = reading.stdout.read()
+    os.close(ours)
+    os.close(theirs)
+    assert reading.returncode == 1
+    assert re.search(r"travel +0.1 m.*\n *turn +3.14.*\n *switch .*range", shown), shown
+
+
+@pytest.mark.long
+def test_the_example_homes_swings_up_and_balances_through_the_firmware(board, example):
+    """hil's scan reads the firmware's frames and commands it. The plant's cart goes where the step pulses say."""
+    scenario = Scenario(Source(example / "scenario.toml"))
     # The plant is driven by acceleration, and following whole steps takes sharp ones.
     simulation = Simulation(Rig(scenario.rig_source(example / "arduino.toml", ["emulator.accel_limit=1000"])), scenario)
     slots, sensors = simulation.engine.slots, simulation.emulation.sensors

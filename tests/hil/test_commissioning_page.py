@@ -40,9 +40,12 @@ def test_the_guide_leads_from_a_probe_through_a_pulled_cable_to_arming(tmp_path)
     with ProgrammedPlc("Oven", thermocouple=200) as plc:
         (tmp_path / "rig.toml").write_text((EXAMPLES / "oven/rig.toml").read_text().replace(USUAL_URL, plc.url))
 
-        def follow(block):
+        def follow(block, first_status=0):
             lines = block.replace(USUAL_URL, plc.url).splitlines()
-            return [hil(*shlex.split(line.removeprefix("$ hil ")), cwd=tmp_path).stdout for line in lines]
+            return [
+                hil(*shlex.split(line.removeprefix("$ hil ")), cwd=tmp_path, status=0 if index else first_status).stdout
+                for index, line in enumerate(lines)
+            ]
 
         assert "scale = 0.1" in follow(probe)[1]
         assert "watchdog 6 s" in follow(check)[0]
@@ -61,7 +64,7 @@ def test_the_guide_leads_from_a_probe_through_a_pulled_cable_to_arming(tmp_path)
             run.reaches("tripped")
             plc.cut = False
             plc.sees_requests(20)
-            assert "tripped" in follow(recover)[0].lower()
+            assert "TRIPPED" in follow(recover, first_status=1)[0]
             assert plc.holds(Heater=0)
 
             follow(control)
