@@ -69,7 +69,9 @@ class Terminal:
         last = time.monotonic()
 
         def write(line: str) -> None:
-            print(line, file=self._stream, flush=True)
+            # A log's disk that is full may have room again later.
+            with contextlib.suppress(OSError):
+                print(line, file=self._stream, flush=True)
 
         def readings(status: dict[str, Any]) -> None:
             nonlocal last

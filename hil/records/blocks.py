@@ -19,7 +19,7 @@ def packed(columns: Rows) -> bytes:
     """`columns` has a row for each column of the table."""
     count, length = columns.shape
     width, numbers = max(_STRIP_BYTES // (8 * length), 1), np.ascontiguousarray(columns, "<f8")
-    strips = [_squeezed(numbers[at : at + width]) for at in range(0, count, width)]
+    strips = [zlib.compress(numbers[at : at + width].data, 1) for at in range(0, count, width)]
     offsets = itertools.accumulate(map(len, strips), initial=_HEAD.size + 4 * (len(strips) + 1))
     return b"".join([_HEAD.pack(count, length, width), np.fromiter(offsets, "<u4").tobytes(), *strips])
 
@@ -31,7 +31,7 @@ def unpacked(data: bytes | sqlite3.Blob, places: Sequence[int] | None = None) ->
     def strip(number: int) -> Rows:
         at = _HEAD.size + 4 * number
         start, end = _ENDS.unpack(data[at : at + _ENDS.size])
-        return _swollen(data[start:end]).reshape(-1, length)
+        return np.frombuffer(zlib.decompress(data[start:end]), "<f8").reshape(-1, length)
 
     if places is None:
         return np.concatenate([strip(number) for number in range(-(-count // width))])
@@ -40,13 +40,3 @@ def unpacked(data: bytes | sqlite3.Blob, places: Sequence[int] | None = None) ->
     for row, place in enumerate(places):
         found[row] = strips[place // width][place % width] if place >= 0 else np.nan
     return found
-
-
-def _squeezed(numbers: Rows) -> bytes:
-    # Neighbours share their sign, exponent and first digits, so like bytes are put side by side.
-    return zlib.compress(numbers.view(np.uint8).reshape(-1, 8).T.tobytes(), 1)
-
-
-def _swollen(data: bytes) -> Rows:
-    planes = np.frombuffer(zlib.decompress(data), np.uint8).reshape(8, -1)
-    return np.stack(list(planes), axis=1).view("<f8")

@@ -1,5 +1,6 @@
 """Summaries of scans: for each stretch and signal, its lowest and highest value, and whether it was ever bad."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -49,8 +50,10 @@ class Extremes(NamedTuple):
     def at(self, which: NDArray[np.bool_] | NDArray[np.intp]) -> "Extremes":
         return Extremes(self.low[:, which], self.high[:, which], self.bad[:, which])
 
-    def mark_gaps(self, period: float) -> None:
-        self.bad[0, 1:] |= self.first[1:] - self.last[:-1] > max(1.5 * period, _LEAST_GAP)
+    def mark_gaps(self, period: float, since: float = math.inf) -> None:
+        """`since` is where the first stretch is expected."""
+        before = np.append(since, self.last)[:-1]
+        self.bad[0] |= self.first - before > max(1.5 * period, _LEAST_GAP)
 
     def merged(self, keys: Rows) -> "Extremes":
         """Neighbours with the same key become one stretch."""
@@ -73,8 +76,7 @@ class Extremes(NamedTuple):
             # A bucket that is partly bad keeps its extremes, so it needs a blank of its own unless one is beside it.
             blank = np.pad(np.isnan(low[1:]), ((0, 0), (1, 1)))
             holes = ((bad[1:] & ~blank[:, 2:]) | bad[0]) & ~blank[:, 1:-1] & ~blank[:, :-2]
-            # Nothing is drawn before the first, so there only a bad value matters.
-            holes[:, 0] &= bad[1:, 0]
+            holes[:, 0] &= bad[1:, 0] | (low[0, 0] > start)
             if len(low[0]) + len(extra := np.flatnonzero(holes.any(axis=0))) <= points:
                 break
         time = np.clip((low[0] + high[0]) / 2, start, end)

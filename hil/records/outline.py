@@ -62,6 +62,13 @@ class Outline:
     def __exit__(self, *_: object) -> None:
         self._database.close()
 
+    def size(self) -> int:
+        """In bytes, once its log has been written back."""
+        with self._reading() as database:
+            return database.execute(
+                "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+            ).fetchone()[0]
+
     def has(self, name: str) -> bool:
         with self._reading() as database:
             return bool(database.execute("SELECT 1 FROM signals WHERE name = ?", (name,)).fetchone())
@@ -83,7 +90,7 @@ class Outline:
                         parts.append(Extremes.of(rung, self._block(block, places)))
                         done = ends
         whole = Extremes.joined(parts)
-        whole.mark_gaps(self.period)
+        whole.mark_gaps(self.period, start)
         return whole.at((whole.last >= start) & (whole.first <= end))
 
     def summary(self) -> dict[str, Any]:

@@ -86,7 +86,7 @@ class Recorder:
 
     def look(self) -> None:
         """Call this often. It does not touch the disk."""
-        if self._busy_for() > SLOW and self._status.mode != "lock-step":
+        if self._busy_for() > SLOW and self._status.mode != "lock-step" and "record" not in self._status.alarms:
             self._alarm("the record is behind: the disk is slow")
         started = self._clock.started
         if news := self._clock.look():

@@ -40,6 +40,6 @@ class Shelf:
                 continue
             with contextlib.suppress(Mistake), Outline(self._folder / name) as it:
                 facts = it.rig, it.mode, it.period, it.started, it.first, it.last
-                known[name] = Shelved(it.path, stamp, stamps[name][1], *facts)
+                known[name] = Shelved(it.path, stamp, it.size(), *facts)
         self._known = known
         return [record for record in known.values() if (record.rig, record.mode) == (rig, mode)]
