@@ -33,6 +33,12 @@ async def secured(links: Sequence[Link], group: str) -> list[str]:
     return [text for link in links if (text := link.writer.unconfirmed(group))]
 
 
+async def left_alone(links: Sequence[Link], group: str) -> None:
+    """Wait for the end of a repeat of the safe values that began before the group's duty ended (safety rule 1)."""
+    while any(link.writer.securing == group and link.duties[group] is not Duty.SAFE for link in links):  # noqa: ASYNC110
+        await asyncio.sleep(LOOK_EVERY)
+
+
 async def rescue(
     equipment: Equipment, groups: Collection[str] | None, ours: Collection[str], urls: Mapping[str, str]
 ) -> list[str]:

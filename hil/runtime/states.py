@@ -9,7 +9,7 @@ from hil.errors import Failure, Mistake
 from hil.panel import ARMED, MONITORING, TRIPPED, Panel, State
 from hil.rig.assembly import Group
 from hil.runtime.link import Link
-from hil.runtime.securing import LOOK_EVERY, secured
+from hil.runtime.securing import LOOK_EVERY, left_alone, secured
 from hil.runtime.writer import Duty
 
 
@@ -145,6 +145,8 @@ class States:
                 self.panel.enter(group, MONITORING)
                 self._assign(group, Duty.NONE)
                 self._announce(group, "reset: monitoring")
+        for group in groups:
+            await left_alone(self._links[group.name], group.name)
 
     async def end(self) -> list[str]:
         """Leave everything safe, and return what could not be confirmed."""
@@ -219,13 +221,14 @@ class States:
         return [text for texts in found for text in texts]
 
     async def _disarmed(self, group: Group) -> list[str]:
-        unconfirmed = await self._secured([group])
+        if not (unconfirmed := await self._secured([group])):
+            self._assign(group, Duty.NONE)
+            await left_alone(self._links[group.name], group.name)
         del self._disarming[group.name]
         if unconfirmed:
             self.panel.trip(group, f"the safe values are not confirmed: {'; '.join(unconfirmed)}")
             self._announce(group, self.panel.trips[group.name].cause, "trip")
         else:
-            self._assign(group, Duty.NONE)
             self._announce(group, "disarmed: monitoring")
         return unconfirmed
 

@@ -58,6 +58,8 @@ class Writer:
         self.safe: list[str] = []
         self.unsafe: dict[str, str] = {}
         """Why each group's safe values are not confirmed."""
+        self.securing: str | None = None
+        """The group whose safe values are on their way, which can take several requests."""
         self.on_foreign_count: Callable[[str], None] = lambda _: None
         self.on_lost_grant: Callable[[], None] = lambda: None
         self._opening: deque[tuple[Cell, float]] = deque()
@@ -158,8 +160,14 @@ class Writer:
         return self.handover is not None and self.handover.is_back and not self._heartbeat.running
 
     async def write_safe(self, group: str) -> None:
-        if self.duties[group] is not Duty.SAFE:
-            return
+        if self.duties[group] is Duty.SAFE:
+            self.securing = group
+            try:
+                await self._write_safe(group)
+            finally:
+                self.securing = None
+
+    async def _write_safe(self, group: str) -> None:
         sent_at, handover, fault = self._now(), self.handover, None
         if handover is None or (handover.surely_granted and self._urgent) or handover.is_stuck(sent_at):
             fault = await self._write_outputs(group, safe=True)
