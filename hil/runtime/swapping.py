@@ -4,12 +4,7 @@ The links keep the first version's arena for their raw numbers, and a later vers
 """
 
 import asyncio
-import contextlib
-import gc
-import os
-import sys
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,15 +18,15 @@ from hil.keeping import Keeping
 from hil.rig.assembly import Assembly
 from hil.rig.rig import Rig
 from hil.rig.source import Source
+from hil.runtime.lockstep import LockStepLoop
 from hil.runtime.pipe import Message, Pipe
 from hil.runtime.ring import Ring
 from hil.runtime.shadow import Shadow
+from hil.runtime.slack import Slack
 
 if TYPE_CHECKING:
     from hil.runtime.live import Live
 
-GIVE_WAY = 10e-6
-"""Seconds after which the thread hands the interpreter to a scan that wants it."""
 SETTLING = 15.0
 """Seconds to wait for an arming, a disarming or a reset to end."""
 
@@ -62,11 +57,15 @@ class Swapping:
     def __init__(self, live: "Live", pipe: Pipe) -> None:
         self._live, self._pipe, self._loop = live, pipe, asyncio.get_running_loop()
         self._first, self._wire = live.panel.assembly, live.panel.image
-        self.is_preparing = False
+        self._slack = Slack(live.rig.period, not isinstance(self._loop, LockStepLoop))
         self.shadow: Shadow | None = None
         self.on_wire: dict[int, int] = {}
         """Where the links have the running version's raw numbers, unless it is the first."""
         self._waiting: list[tuple[Callable[[], Any], asyncio.Future[Any]]] = []
+
+    @property
+    def is_preparing(self) -> bool:
+        return self._slack.is_busy
 
     async def obey(self, arguments: Message) -> Message:
         """With no `source` it ends the shadow. With no `ring` the source becomes the shadow."""
@@ -98,6 +97,7 @@ class Swapping:
             self.shadow.put(slot, value)
 
     def after_scan(self) -> None:
+        self._slack.after_scan()
         if self.shadow:
             self.shadow.after_scan()
         while self._waiting:
@@ -112,7 +112,7 @@ class Swapping:
         return done.result()
 
     async def _prepared(self, arguments: Message) -> tuple[Edition, Bridged, Ring | None, Keeping]:
-        live, usual = self._live, sys.getswitchinterval()
+        live = self._live
 
         def prepare() -> tuple[Edition, Bridged, Ring | None, Keeping]:
             rig = Rig(Source.unpacked(arguments["source"]))
@@ -124,22 +124,14 @@ class Swapping:
             bridged = Bridged(edition, self._first, np.asarray(self._wire.values))
             return edition, bridged, ring, Keeping(edition.panel)
 
-        self.is_preparing = True
-        sys.setswitchinterval(GIVE_WAY)
-        pool = ThreadPoolExecutor(1, initializer=_just_below, initargs=(os.sched_getparam(0).sched_priority,))
         try:
-            prepared = await self._loop.run_in_executor(pool, prepare)
+            prepared = await self._slack.run(prepare)
             lane = await self._between_scans(lambda: np.array(live.panel.image.values))
-            objections = await self._loop.run_in_executor(pool, prepared[0].objections, lane)
+            objections = await self._slack.run(lambda: prepared[0].objections(lane))
         except Failure:
             raise
         except Exception as error:
             raise Failure(f"the new version could not be made ready, and the old one runs on: {error!r}") from error
-        finally:
-            pool.shutdown(wait=False)
-            sys.setswitchinterval(usual)
-            gc.freeze()
-            self.is_preparing = False
         if objections and prepared[2]:
             raise Failure(*objections)
         return prepared
@@ -154,10 +146,3 @@ class Swapping:
         if self.shadow:
             self.shadow = None
             self._pipe.send(shadow=None)
-
-
-def _just_below(priority: int) -> None:
-    """A thread that lost its core while it held the interpreter would hold up the scan, so it is real-time too."""
-    if priority > 2:
-        with contextlib.suppress(OSError):
-            os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
