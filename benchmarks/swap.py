@@ -43,7 +43,7 @@ def rows() -> Iterator[Row]:
     gap, missed = np.diff(signals["time"][during]).max(), after["missed"] - before["missed"]
     yield Row(
         f"double pendulum at 1 kHz: LQR swapped for fuzzy control and rolled back, {ROUNDS} times",
-        f"{after['state']}, within {tilt:.1f}° of upright; {missed} scans missed in {after['time'] - before['time']:.0f} s, "
+        f"{after['state']}, within {tilt:.1f}° of upright; {missed} of {during.sum() + missed} scans missed, "
         f"{gap * 1e3:.0f} ms between two at most; {np.median(seconds):.1f} s a change",
         "",
         "stays up, and replays bit for bit",
