@@ -185,7 +185,7 @@ def _supervise(
         # A test is judged by its whole record.
         stack.enter_context(Pruning(folder, status, recorder.event).running())
     display.follow(status.full)
-    recorder.event("start", f"{rig.name}, {status.mode}: run {status.run}, API at {url}, data in {folder}")
+    recorder.event("start", f"{rig.name}, {status.mode}: run {status.run}, console and API at {url}, data in {folder}")
     for text in emulation.notes if emulation else ():
         recorder.event("note", text)
     for text in rig.warnings:
