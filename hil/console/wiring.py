@@ -8,8 +8,8 @@ from hil.rig.rig import Rig
 
 def wiring_of(rig: Rig) -> list[dict[str, Any]]:
     circuit, columns = rig.circuit, rig.program.columns
-    parts: dict[str, tuple[str, Iterable[str]]] = {name: ("input", ()) for name in rig.inputs}
-    parts |= {name: ("setpoint", ()) for name in rig.setpoints}
+    parts: dict[str, tuple[str, Iterable[str]]] = dict.fromkeys(rig.inputs, ("input", ()))
+    parts |= dict.fromkeys(rig.setpoints, ("setpoint", ()))
     for name, placed in circuit.blocks.items():
         kind = rig.source.tables.get("blocks", {}).get(name, {}).get("kind") or type(placed.block).__module__
         reads = [read for _, _, wire in placed.inputs for read in wire.reads]

@@ -3,7 +3,7 @@
 import { command, field, open, send } from "./dialog.js";
 import { h } from "./dom.js";
 import { Pages, card, control, mark, nothing, row, table, tag } from "./pieces.js";
-import { alarms, rig, tier } from "./rig.js";
+import { alarms, isFresh, rig, tier } from "./rig.js";
 import { ago, duration } from "./spelling.js";
 import { whyButton } from "./why.js";
 
@@ -62,8 +62,9 @@ export function alarmsView() {
   const { shelved = [], suppressed = [] } = tier("alarms") ?? {};
   const [shown, finder] = pages.of(all, (alarm) => `${alarm.name} ${alarm.text} ${alarm.priority}`);
   const everything = control("Acknowledge all", () => command("ack", { alarm: null }), { disabled: !all.some(awaitsAck) });
+  const none = isFresh() ? "None." : "Not known.";
   return [
-    card("Alarms", [finder, everything], table(["Priority", "What", "State", "Since", ""], shown.map(line))),
+    card("Alarms", [finder, everything], table(["Priority", "What", "State", "Since", ""], shown.map(line), none)),
     card("Shelved", null, table(["Alarm", "Now", "Returns in", "Reason", ""], shelved.map(shelf))),
     card("Suppressed by the rig file", null, nothing(suppressed.join(", ") || "None.")),
   ];

@@ -38,11 +38,11 @@ function scale(pens) {
   const high = good.reduce((most, point) => Math.max(most, point[2]), -Infinity);
   const whole = pens.find((pen) => pen.range)?.range;
   const size = Math.max(high - low, whole ? (whole[1] - whole[0]) / 100 : Math.abs(high) / 1000) || 1;
-  const power = 10 ** Math.floor(Math.log10(size / 3));
-  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= size / 3);
+  const power = 10 ** Math.floor(Math.log10(size / 4));
+  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= size / 4);
   const spare = (size - (high - low)) / 2;
-  const ends = [Math.floor((low - spare) / step) * step, Math.ceil((high + spare) / step) * step];
-  const range = [ends[0] - step / 5, ends[1] + step / 5];
+  const notch = step / 4;
+  const range = [(Math.floor((low - spare) / notch) - 1) * notch, (Math.ceil((high + spare) / notch) + 1) * notch];
   return { range, levels: multiples(step, ...range) };
 }
 
@@ -54,7 +54,7 @@ function split(points) {
       if (gaps.at(-1)?.length === 1) gaps.at(-1).push(point[0]);
       runs.at(-1).push(point);
     } else if (runs.at(-1).length) {
-      gaps.push([runs.at(-1).at(-1)[0]]);
+      if (!point[3]) gaps.push([runs.at(-1).at(-1)[0]]);
       runs.push([]);
     }
   }
@@ -160,7 +160,7 @@ export class Chart {
     return h(
       "div.strip",
       { key: unit, ...(zooms && this.#gestures()) },
-      levels.map((level) => h("small", { style: `top:${y(level)}%` }, plain(level))),
+      levels.map((level) => y(level) > 3 && y(level) < 97 && h("small", { style: `top:${y(level)}%` }, plain(level))),
       gaps,
       h("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, h("path.grid", { d: grid }), drawn.map(lines)),
       cursor !== false && stretch("cursor", [anchor === false ? cursor : anchor, cursor]),

@@ -60,6 +60,7 @@ export function faceplate(loop) {
     control(MODES[other], () => other === mode || command("mode", { loop: name, mode: other }), {
       "aria-pressed": String(isFresh() && other === mode),
     });
+  const main = value ?? output;
   const pens = [value, setpoint, output].map((found) => found?.name).filter(Boolean);
   return h(
     "section.faceplate",
@@ -69,8 +70,8 @@ export function faceplate(loop) {
       h("a", { href: "#trends", title: `Trend ${name}. ${loop.description}`, onclick: () => trendOf(pens) }, name),
       isFresh() ? tag(mode.toUpperCase(), mode !== loop.normal && "notice") : tag("?"),
     ),
-    h("div.value", value ? [h("span.name", markOn(value.name), value.name), reading(value)] : h("span.name", "no one reading")),
-    value ? indicator(value, setpoint) : h("div.indicator"),
+    h("div.value", h("span.name", markOn(main.name), value ? value.name : "its output"), reading(main)),
+    indicator(main, setpoint),
     h(
       "div.line",
       setpoint && [

@@ -82,7 +82,7 @@ export function banner() {
   const line = (kind, symbol, text, ...actions) =>
     h("div.banner", { class: kind }, symbol, h("p", { role: "alert", title: text }, text), h("div.actions", actions));
   if (!isFresh()) {
-    const since = rig.trustedAt ? ` The last good reading was at ${dateAndTime(rig.trustedAt)}.` : "";
+    const since = rig.trustedAt ? ` What is hatched is as it was at ${dateAndTime(rig.trustedAt)}.` : "";
     return line("outage", h("b", "NO LIVE DATA"), `${rig.outage ?? "the rig is not scanning"}.${since}`);
   }
   const all = alarms();

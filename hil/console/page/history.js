@@ -1,5 +1,6 @@
 // The points of a trend: the record's, and after the last of those, the stream's.
-// A point is [time, low, high]. One with nulls is a gap, and no line is drawn across it.
+// A point is [time, low, high]. One with nulls is a gap, and no line is drawn across it. A seam is a gap that the
+// record may yet fill, so it is not marked as bad.
 
 import { isFresh, read, rig } from "./rig.js";
 import { ask } from "./service.js";
@@ -26,10 +27,11 @@ export class History {
     if (run !== this.#run) [this.#run, this.#trails, this.#recorded, this.#asked] = [run, new Map(), null, {}];
     const wasAway = Math.abs(wall - this.#heard) > UNHEARD + rig.layout.every;
     this.#heard = wall;
+    // What happened meanwhile is for the record to tell.
+    if (wasAway) [this.#trails, this.#asked] = [new Map(), {}];
     this.#trails = new Map(names.map((name) => [name, this.#trails.get(name) ?? []]));
     for (const [name, trail] of this.#trails) {
       const { value } = read(name);
-      if (wasAway) trail.push([present(), null, null]);
       trail.push([present(), value, value]);
       trail.splice(0, trail.length - LONGEST_TRAIL);
     }
@@ -38,15 +40,16 @@ export class History {
   /** Fetches the window if it is another, or if it reaches the present and has grown old. */
   async want(names, span, end) {
     const subject = JSON.stringify([names, span, end]);
-    const { subject: before, at, busy, whole } = this.#asked;
-    const isDue = subject !== before || (!whole && rig.status.wall - at > clamp(span / 100, 5, 60));
+    const { subject: before, at, busy, whole, isFirst } = this.#asked;
+    // The record is a second behind, so the first answer leaves a seam before the stream's points.
+    const lasts = isFirst ? 2 : clamp(span / 100, 5, 60);
+    const isDue = subject !== before || (!whole && Math.abs(rig.status.wall - at) > lasts);
     if (busy || !isDue || !names.length || !isFresh()) return;
     const to = end ?? present();
-    const asked = (this.#asked = { subject, at: rig.status.wall, busy: true, whole: to < present() - 5 });
+    const asked = (this.#asked = { subject, at: rig.status.wall, busy: true, isFirst: subject !== before });
+    asked.whole = to < present() - 5 && !asked.isFirst;
     const from = Math.max(to - span, 0);
-    // A bucket shorter than two scans might hold none, and would look like a gap.
-    const points = clamp(Math.floor((to - from) / rig.status.timing.period / 2), 2, BUCKETS);
-    const query = new URLSearchParams({ from, to, points, ...(isLockStep() && { run: rig.status.run }) });
+    const query = new URLSearchParams({ from, to, points: BUCKETS, ...(isLockStep() && { run: rig.status.run }) });
     for (const name of names) query.append("signal", name);
     try {
       const recorded = to > from ? await ask(`history?${query}`) : null;
@@ -62,10 +65,9 @@ export class History {
     const { time = [], signals = {} } = this.#recorded ?? {};
     const { low, high } = signals[name] ?? {};
     const points = low ? time.map((at, index) => [at, low[index], high[index]]) : [];
-    while (points.length && points.at(-1)[1] === null) points.pop();
     const trail = this.#trails.get(name) ?? [];
     const last = points.at(-1)?.[0] ?? -Infinity;
-    if (trail[0]?.[0] > last + 2 * (time[1] - time[0])) points.push([last, null, null]);
+    if (trail[0]?.[0] > last) points.push([last, null, null, "seam"]);
     return points.concat(trail.filter(([at]) => at > last));
   }
 }

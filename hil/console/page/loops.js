@@ -22,22 +22,23 @@ function setpointLine(name) {
   const { range, unit } = read(name);
   const holder = holderOf(name);
   const what = [about(name).description, holder && tag(`held by ${holder}`)];
-  return row(name, name, what, range && `${plain(range[0])} to ${plain(range[1], unit)}`, setpointEntry(name));
+  return row(name, name, setpointEntry(name), range && `${plain(range[0])} to ${plain(range[1], unit)}`, what);
 }
 
 export function loopsView() {
   const all = loops().filter((loop) => !onlyAbnormal || isAbnormal(loop));
-  const [plates, loopFinder] = pages.loops.of(all, (loop) => `${loop.name} ${loop.value?.signal} ${loop.description}`);
-  const [names, setpointFinder] = pages.setpoints.of(signalsOf("setpoint"), described);
+  const [plates, finder] = pages.loops.of(all, (loop) => `${loop.name} ${loop.value?.signal} ${loop.description}`);
   const toggle = showing(() => (onlyAbnormal = !onlyAbnormal));
-  return [
-    card(
-      "Loops",
-      [loopFinder, button("Abnormal only", toggle, { "aria-pressed": String(onlyAbnormal) })],
-      plates.length ? h("div.faceplates", plates.map(faceplate)) : nothing("None."),
-    ),
-    card("Setpoints", setpointFinder, table(["Name", "What", "Range", "Value"], names.map(setpointLine))),
-  ];
+  return card(
+    "Loops",
+    [finder, button("Abnormal only", toggle, { "aria-pressed": String(onlyAbnormal) })],
+    plates.length ? h("div.faceplates", plates.map(faceplate)) : nothing("None."),
+  );
+}
+
+export function setpointsView() {
+  const [names, finder] = pages.setpoints.of(signalsOf("setpoint"), described);
+  return card("Setpoints", finder, table(["Name", "Value", "Range", "What"], names.map(setpointLine)));
 }
 
 function signalLine(name) {

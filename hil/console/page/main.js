@@ -6,7 +6,7 @@ import { close, dialog, isAsking } from "./dialog.js";
 import { h, render } from "./dom.js";
 import { eventsView } from "./events.js";
 import { banner, header, signIn } from "./header.js";
-import { loopsView, signalsView } from "./loops.js";
+import { loopsView, setpointsView, signalsView } from "./loops.js";
 import { noteOverview, overview } from "./overview.js";
 import { mark, tag } from "./pieces.js";
 import { alarms, isFresh, rig, tier } from "./rig.js";
@@ -21,6 +21,7 @@ const counted = (count, kind) => count > 0 && tag(count, kind);
 const VIEWS = [
   ["Overview", overview],
   ["Loops", loopsView, () => counted(Object.values(tier("loops") ?? {}).filter((l) => l.mode !== l.normal).length, "notice")],
+  ["Setpoints", setpointsView],
   ["Trends", trendsView],
   ["Alarms", alarmsView, () => mark(alarms()[0])],
   ["Tiers", tiersView],
@@ -85,7 +86,8 @@ addEventListener("hashchange", onAddress);
 addEventListener("keydown", (event) => {
   if (event.key === "Escape" && isAsking()) close();
   const isForUs = !(event.target.matches("input") || event.ctrlKey || event.altKey || event.metaKey || isAsking());
-  if (isForUs && VIEWS[event.key - 1]) location.hash = address(VIEWS[event.key - 1]);
+  const view = VIEWS["1234567890".indexOf(event.key)];
+  if (isForUs && event.key && view) location.hash = address(view);
 });
 onAddress();
 follow(onStatus, signIn);

@@ -8,7 +8,7 @@ import { furnace } from "./furnace.js";
 import { isAbnormal } from "./loops.js";
 import { markOn, reading, tag } from "./pieces.js";
 import { programLine } from "./programs.js";
-import { about, loops, read, rig, tier } from "./rig.js";
+import { about, isFresh, loops, read, rig, tier } from "./rig.js";
 import { duration } from "./spelling.js";
 import { taskLine } from "./tasks.js";
 import { mainSignals } from "./trends.js";
@@ -35,7 +35,7 @@ function doings(all) {
   const abnormal = all.filter(isAbnormal).length;
   const backups = Object.values(tier("fallbacks") ?? {}).filter((fallback) => fallback.use === "backup").length;
   const holding = tier("rules")?.holding.map((rule) => rule.name);
-  const item = (href, name, ...text) => h("a", { href }, h("span.name", name), h("span", text));
+  const item = (href, name, ...text) => h("a", { href }, h("span.name", name), h("span", isFresh() ? text : "not known"));
   const programs = Object.entries(tier("programs") ?? {});
   const underWay = programs.find(([, { state }]) => ["running", "held"].includes(state));
   const program = underWay ?? programs.find(([, { state }]) => state !== "idle");

@@ -4,6 +4,8 @@ import { h } from "./dom.js";
 import { PRIORITIES, alarmOn, isFresh, maySteer, rig } from "./rig.js";
 import { clamp, number } from "./spelling.js";
 
+const FEW = 5;
+
 export const percent = (value, [low, high]) => clamp((100 * (value - low)) / (high - low || 1), 0, 100);
 
 /** A word stands in the place of a number that cannot be trusted. */
@@ -89,7 +91,8 @@ export class Pages {
         turn("‹", -1, "Previous", this.page === 0),
         turn("›", 1, "Next", this.page === last),
       ],
-      h("input", { type: "search", placeholder: label, "aria-label": label, value: this.wanted, oninput }),
+      (items.length > FEW || this.wanted) &&
+        h("input", { type: "search", placeholder: label, "aria-label": label, value: this.wanted, oninput }),
     ];
     return [shown, controls];
   }

@@ -7,6 +7,7 @@ const SILENCE = 2; // s, beyond the stream's own interval
 const BACKLOG = 4; // s that a status may spend on its way
 const RETRY = 1; // s
 const MOST_EVENTS = 1000;
+const LOST = "the connection to the service is lost";
 
 const now = () => performance.now() / 1000;
 let connection = new AbortController();
@@ -73,7 +74,8 @@ export async function follow(onStatus, onSignedOut) {
         useToken(null);
         onSignedOut(error.message);
       } else if (error.name !== "AbortError") {
-        lose(error.status === 401 ? "sign in to see this rig" : error.status ? error.message : "the service is gone");
+        if (error.status === 401) Object.assign(rig, { status: null, events: [], trustedAt: null });
+        lose(error.status === 401 ? "sign in to see this rig" : error.status ? error.message : LOST);
         pause = RETRY;
       }
     }

@@ -3,9 +3,9 @@
 import { command } from "./dialog.js";
 import { h } from "./dom.js";
 import { isAbnormal } from "./loops.js";
-import { Pages, card, control, facts, nothing, reading, row, table, tag } from "./pieces.js";
+import { Pages, card, control, facts, reading, row, table, tag } from "./pieces.js";
 import { programCard } from "./programs.js";
-import { loops, read, rig, tier } from "./rig.js";
+import { isFresh, loops, read, rig, tier } from "./rig.js";
 import { ago } from "./spelling.js";
 import { coordinators, organization } from "./tasks.js";
 import { whyButton } from "./why.js";
@@ -62,7 +62,7 @@ function execution() {
     return row(name, name, what, asking(name));
   };
   const link = h("a.button", { href: "#loops" }, `All ${all.length}`);
-  return card("Loops", link, table(null, abnormal.slice(0, MOST_ROWS).map(line), "Each is in its normal mode."));
+  return card("Loops", link, table(null, abnormal.slice(0, MOST_ROWS).map(line), isFresh() ? "Each is in its normal mode." : "Not known."));
 }
 
 export function tiersView() {
@@ -78,15 +78,10 @@ export function tiersView() {
     failed.length > 0 && h("p.refusal", `Out of service: ${failed.join(", ")}. See the alarms.`),
     h(
       "div.columns",
+      tier("tasks") && h("div", { key: "organization" }, h("h3", "Organization"), organization()),
       h(
         "div",
-        h("h3", "Organization: what to do"),
-        tier("tasks") ? organization() : nothing("No tasks."),
-      ),
-      h(
-        "div",
-        h("h3", "Coordination: how, and when"),
-        coordination.length ? coordination : nothing("No programs, rules or fallbacks."),
+        coordination.length > 0 && [h("h3", "Coordination"), coordination],
         h("h3", "Execution"),
         execution(),
       ),

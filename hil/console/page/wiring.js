@@ -6,8 +6,8 @@ import { read, rig } from "./rig.js";
 import { ask } from "./service.js";
 import { whyButton } from "./why.js";
 
-const MOST_PARTS = 30;
-const [WIDTH, HEIGHT, ACROSS, DOWN] = [136, 46, 176, 60];
+const [MOST_WHOLE, MOST_AROUND] = [30, 20];
+const [WIDTH, HEIGHT, ACROSS, DOWN] = [136, 46, 166, 76];
 const pages = new Pages("a part", 10);
 let graph = {};
 let chosen = null;
@@ -24,13 +24,15 @@ async function load() {
   rig.changed();
 }
 
-/** What a part depends on and what depends on it, nearest first. */
+/** What a part depends on and what depends on it, nearest first, each with the way that leads to it. */
 function around(id) {
-  const found = new Set([id]);
+  const found = new Map([[id, null]]);
   const queue = [[id, "reads"], [id, "feeds"]];
   for (const [from, way] of queue) {
     for (const next of graph.parts.get(from)[way]) {
-      if (found.size < MOST_PARTS && !found.has(next)) queue.push([next, way]) && found.add(next);
+      if (found.size >= MOST_AROUND || found.has(next)) continue;
+      found.set(next, way);
+      queue.push([next, way]);
     }
   }
   return found;
@@ -38,18 +40,20 @@ function around(id) {
 
 /** Each part goes right of all that it reads, but for a cycle's last wire, and near the height of those. */
 function arranged(ids) {
-  const sources = (id) => graph.parts.get(id).reads.filter((source) => ids.has(source) && source !== id);
+  const passesBy = (source, id) => ids.get(source) === "reads" && ids.get(id) === "feeds";
+  const sources = (id) =>
+    graph.parts.get(id).reads.filter((source) => ids.has(source) && source !== id && !passesBy(source, id));
   const columns = new Map();
   const column = (id) => {
     if (!columns.has(id)) columns.set(id, -1).set(id, 1 + Math.max(-1, ...sources(id).map(column)));
     return columns.get(id);
   };
-  [...ids].forEach(column);
-  for (const id of [...ids].sort((a, b) => column(b) - column(a))) {
-    const fed = graph.parts.get(id).feeds.filter((next) => ids.has(next) && column(next) > column(id));
+  [...ids.keys()].forEach(column);
+  for (const id of [...ids.keys()].sort((a, b) => column(b) - column(a))) {
+    const fed = graph.parts.get(id).feeds.filter((next) => ids.has(next) && column(next) > column(id) && !passesBy(id, next));
     if (fed.length) columns.set(id, Math.min(...fed.map(column)) - 1);
   }
-  const layers = [...grouped(ids, column)].sort(([a], [b]) => a - b);
+  const layers = [...grouped(ids.keys(), column)].sort(([a], [b]) => a - b);
   const tallest = Math.max(...layers.map(([, layer]) => layer.length));
   const places = new Map();
   layers.forEach(([, layer], across) => {
@@ -75,7 +79,7 @@ function drawing(ids, focus) {
     const { name, kind, signal, reads, feeds } = graph.parts.get(id);
     const found = signal && read(signal);
     const choose = showing((event) => (!event.key || event.key === "Enter") && (chosen = id));
-    const isCut = [...reads, ...feeds].some((other) => !ids.has(other));
+    const isCut = reads.some((other) => other !== id && !sources(id).includes(other)) || feeds.some((other) => !ids.has(other));
     return h(
       "g.part",
       { key: id, class: [id === focus && "chosen", found?.quality], transform: `translate(${x},${y})`, tabindex: 0, role: "button", onclick: choose, onkeydown: choose },
@@ -88,8 +92,8 @@ function drawing(ids, focus) {
       ),
     );
   };
-  const wires = [...ids].flatMap((id) => sources(id).map((source) => wire(source, id)));
-  const style = `min-width:${0.75 * size[0]}px;max-width:${1.2 * size[0]}px`;
+  const wires = [...ids.keys()].flatMap((id) => sources(id).map((source) => wire(source, id)));
+  const style = `min-width:${0.8 * size[0]}px;max-width:${1.2 * size[0]}px`;
   return h("div.wiring", h("svg", { viewBox: `0 0 ${size.join(" ")}`, style }, wires, [...places].map(box)));
 }
 
@@ -98,7 +102,7 @@ export function wiringView() {
   if (!graph.parts?.size) return card("Wiring", null, nothing(graph.trouble ?? (graph.parts ? "None." : "Loading.")));
   const parts = [...graph.parts.values()];
   const focus = graph.parts.get(chosen) ?? parts.find((part) => part.kind === "output") ?? parts[0];
-  const ids = parts.length <= MOST_PARTS ? new Set(graph.parts.keys()) : around(focus.id);
+  const ids = parts.length <= MOST_WHOLE ? new Map(parts.map(({ id }) => [id, null])) : around(focus.id);
   const [offered, finder] = pages.of(parts, (part) => `${part.name} ${part.kind}`);
   const note = ids.size < parts.length && `${ids.size} of ${parts.length} parts. One with … has more wires: press it.`;
   return [
