@@ -46,6 +46,8 @@ class Replayed(Edition):
         rows, done = np.empty((len(raw), len(program.columns) + len(program.unlisted))), 0
         self._table[: len(raw), : raw.shape[1]], self.lane[self._source["row"]] = raw, 0
         while done < len(raw):
+            for name in [name for name in self.panel.trips if not self.lane[self.panel.groups[name].tripped]]:
+                del self.panel.trips[name]
             ticks = tick + done - int(self.lane[TICK])
             done += self._fed.run(1 if ticks != 1 else len(raw) - done, ticks, rows, done)
             self.panel.new_trips()
@@ -61,7 +63,7 @@ class Replay:
     skipped: int = 0
     """Scans that came after a gap in the record, and before a snapshot."""
     trips: list[str] = field(default_factory=list)
-    """With another rig, why it tripped."""
+    """With another rig, why it tripped where the run had not."""
 
     def stretches(self) -> Iterator[tuple[dict[str, Rows], dict[str, Rows]]]:
         """Some scans at a time: each signal as it was recorded, and as it is now computed."""
@@ -86,7 +88,6 @@ class Replay:
                 played = Replayed(rig, facts["wires"])
                 before, recorded = None, played.assembly
             yield from self._segment(number, played, recorded, goes_on=before is not None)
-            self.trips += [f"at {trip.scan * rig.period:g} s, {trip.cause}" for trip in played.panel.history]
 
     def _segment(
         self, number: int, played: Replayed, recorded: Assembly, goes_on: bool
@@ -104,6 +105,10 @@ class Replay:
                 end = min(end, int(np.searchsorted(ticks, due[0].tick, "right"))) if due else end
                 if in_step:
                     again = played.play(int(ticks[at]), rows[at:end, len(columns) :])
+                    for trip in played.panel.history:
+                        if not rows[np.searchsorted(ticks, trip.scan), columns.index("tripped")]:
+                            self.trips.append(f"at {trip.scan * recorded.rig.period:g} s, {trip.cause}")
+                    played.panel.history.clear()
                     names = played.rig.program.columns
                     yield dict(zip(columns, rows[at:end].T, strict=False)), dict(zip(names, again.T, strict=False))
                 else:

@@ -91,7 +91,8 @@ class Pruning:
         if (horizon := min(horizon, record.last - TAIL)) < record.first:
             return False
         with contextlib.closing(RecordWriter(record.path)) as writer:
-            did = writer.cut(horizon, int(min(excess, STEP_BYTES)) if excess > 0 else STEP_BYTES)
+            # The summaries and the journal go with the scans, so half is enough for one step.
+            did = writer.cut(horizon, int(min(excess / 2, STEP_BYTES)) if excess > 0 else STEP_BYTES)
         if did and record.path not in self._cut:
             self._cut.add(record.path)
             self._event("keep", f"began to delete the oldest part of run {record.path.stem}")

@@ -24,10 +24,6 @@ def _uptime() -> float:
     return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
-def _is_doubtful() -> bool:
-    return time.time() < EARLIEST or _uptime() < WAKING
-
-
 def _offset() -> float | None:
     """None if we were held up between the readings."""
     before, now, after = _uptime(), time.time(), _uptime()
@@ -37,7 +33,8 @@ def _offset() -> float | None:
 class WallClock:
     def __init__(self) -> None:
         """The run begins now."""
-        self.started, self._is_doubtful, self._offset = time.time(), _is_doubtful(), _offset()
+        self.started, self._offset = time.time(), _offset()
+        self._is_doubtful = self.started < EARLIEST or _uptime() < WAKING
 
     def look(self) -> str | None:
         """What has become of the clock since the last look, if anything has."""
@@ -67,6 +64,6 @@ def time_of(run: str) -> float:
 
 def next_run_id(folder: Path) -> str:
     """It sorts last, also while the clock is behind."""
-    earlier = record_paths(folder) if _is_doubtful() and folder.is_dir() else []
-    run, latest = new_run_id(), max((path.stem for path in earlier if time_of(path.stem)), default="")
+    earlier = record_paths(folder) if folder.is_dir() else []
+    run, latest = new_run_id(), next((path.stem for path in reversed(earlier) if time_of(path.stem)), "")
     return run if run > latest else new_run_id(time_of(latest) + 1)

@@ -42,7 +42,7 @@ def test_one_spike_one_bad_scan_a_gap_and_the_last_scan_show_at_every_zoom(long_
     for tick in (BAD, GAP[10]):
         time, low, high = around(tick)
         assert np.abs(time[np.isnan(low)] - tick / 10).min() <= max(span / 150, 1)
-        assert np.isnan(low).sum() <= 2
+        assert np.isnan(low[time >= 0]).sum() <= 2
     assert np.nanmin(list(around(BAD))[1]) == -7
     assert list(around(300_332))[2][-1] == 5
 

@@ -56,7 +56,8 @@ def test_an_age_deletes_old_runs_and_cuts_one_astride_it_but_spares_what_is_not_
         assert (record.scans, record.facts["deleted"]) == (36_000, {"until": 7199.9, "scans": 72_000})
         assert [event.text for event in record.events()] == ["hour 2"]
         assert next(record.journal(0))[:2] == (71_999, "snapshot")
-    assert 7200 <= History(tmp_path).of_run("recent", ["a"], (), 0, 11_000, 600)["time"][0] < 7230
+    trend = History(tmp_path).of_run("recent", ["a"], (), 0, 11_000, 600)
+    assert np.isnan(trend["signals"]["a"]["low"][0]) and 7200 <= trend["time"][1] < 7230
 
 
 def test_a_size_takes_the_oldest_first_and_never_the_running_tail(tmp_path):
