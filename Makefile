@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: node-opcua demo test test-all lint bench docs
+.PHONY: node-opcua demo test test-all lint bench docs chaos soak fuzz
 
 demo: .venv/has-hil
 	$(BIN)/hil demo
@@ -21,6 +21,19 @@ lint: .venv/has-dev
 
 bench: .venv/has-bench
 	$(BIN)/python -m benchmarks --write $(BENCH)
+
+SEED ?= 1
+FAULTS ?= 10000
+PROCESS_FAULTS ?= 108
+chaos: .venv/has-dev
+	$(BIN)/python -m tests.chaos --seed $(SEED) --faults $(FAULTS) --process-faults $(PROCESS_FAULTS)
+
+soak: .venv/has-dev
+	$(BIN)/python -m tests.soak
+
+fuzz: .venv/has-dev
+	$(PIP) atheris==3.0.0
+	$(BIN)/python -m tests.fuzz
 
 docs: .venv/has-hil
 	$(BIN)/python -m hil.reference > docs/reference.md
