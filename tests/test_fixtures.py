@@ -1,4 +1,4 @@
-"""Files that a release wrote, which every later one must open. Add to tests/fixtures, and never change what is there."""
+"""Files that a release wrote, which every later one must open. Add to tests/fixtures, and change nothing there."""
 
 import csv
 import json

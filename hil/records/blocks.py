@@ -5,6 +5,7 @@ import sqlite3
 import struct
 import zlib
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +27,7 @@ def packed(columns: Rows) -> bytes:
 
 def unpacked(data: bytes | sqlite3.Blob, places: Sequence[int] | None = None) -> Rows:
     """Some columns, or all. One whose place is -1 is all NaN."""
+    data = cast(bytes, data)
     count, length, width = _HEAD.unpack(data[: _HEAD.size])
 
     def strip(number: int) -> Rows:

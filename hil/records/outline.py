@@ -135,5 +135,5 @@ class Outline:
             with self._database as database:
                 database.execute("BEGIN")
                 yield database
-        except (sqlite3.Error, zlib.error, struct.error, ValueError, IndexError) as error:
+        except (sqlite3.Error, zlib.error, struct.error, ValueError, IndexError, TypeError) as error:
             raise Mistake(f"{self.path} is damaged: {error}.") from None

@@ -1,6 +1,7 @@
 """The supervisor's thread that moves samples and events to the record. A failing or slow disk only alarms."""
 
 import base64
+import contextlib
 import sqlite3
 import threading
 import time
@@ -113,8 +114,9 @@ class Recorder:
             self._rings.append((self._changes, ring))
             if len(self._rings) <= MOST_RINGS:
                 return
-            segment, dropped = self._rings[-2]
-            del self._rings[-2]
+            # The status still shows the last but one.
+            segment, dropped = self._rings[-3]
+            del self._rings[-3]
         dropped.release()
         self.event("gap", f"the scans between live changes {segment} and {segment + 1} were not recorded")
 
@@ -150,6 +152,9 @@ class Recorder:
             self._closing.wait(max(every - (time.monotonic() - began), every / 5))
         self._busy_since = time.monotonic()
         if self._writer:
+            with contextlib.suppress(sqlite3.Error):
+                # An alarm may have ended with that last commit.
+                self._commit()
             self._writer.finish()
 
     def _commit(self) -> bool:

@@ -10,14 +10,19 @@ import subprocess
 import threading
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from hil import Client
 from hil.errors import Failure
-from hil.records import backlog
+from hil.records import backlog, wall_clock
 from hil.records.record import Event, Record, find_record, record_paths
+from hil.records.recorder import Recorder
+from hil.rig.rig import Rig
+from hil.runtime.ring import Ring
+from hil.runtime.status import Status
 from tests.support.command import HIL, Running, hil, hil_json, until
 from tests.support.outside import missing, needs
 from tests.support.rigs import oven
@@ -79,6 +84,29 @@ def test_of_a_flood_of_events_that_cannot_be_written_the_first_and_latest_wait_a
     assert events.pop(backlog.MOST)[2:4] == ("gap", "20000 events from 5000 s to 24999 s were not recorded")
     assert [event.time for event in events] == [*range(5000), *range(25_000, 30_000)]
     assert waiting.take() == []
+
+
+def test_with_no_disk_few_live_changes_wait_and_a_clock_that_is_set_meanwhile_corrects_the_start(tmp_path, monkeypatch):
+    now, rig = [30.0], Rig.load(oven(tmp_path), ())
+    monkeypatch.setattr(wall_clock, "time", SimpleNamespace(time=lambda: now[0]))
+    monkeypatch.setattr(wall_clock, "_uptime", lambda: 5.0)
+    (tmp_path / "runs").touch()
+    with contextlib.closing(ring := Ring.of(rig)):
+        status = Status(rig, "one", "live", ring)
+        with (recorder := Recorder(tmp_path, rig, None, {}, status, ring, print)):
+            for segment in range(7):
+                if segment:
+                    recorder.change(rig, segment + 1, ring := ring.after(rig, ring.end))
+                ring.rows[0] = segment
+                ring.filled(0)
+            until(lambda: "record" in status.alarms)
+            now[0] = 1.8e9
+            recorder.look()
+            (tmp_path / "runs").unlink()
+    with Record(tmp_path / "runs" / "one.sqlite") as record:
+        assert np.concatenate(list(record.blocks()))[:, 0].tolist() == [0, 1, 5, 6]
+        assert sorted(event.kind for event in record.events()) == ["alarm", "clear", "clock", "gap", "gap", "gap"]
+        assert record.started == status.started == 1.8e9
 
 
 @pytest.mark.long
