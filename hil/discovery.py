@@ -3,6 +3,7 @@
 import importlib
 import inspect
 from functools import cache
+from pathlib import Path
 from pkgutil import iter_modules
 from types import ModuleType
 from typing import TypeVar
@@ -14,6 +15,13 @@ Base = TypeVar("Base")
 def modules_of(package: str) -> list[ModuleType]:
     found = iter_modules(importlib.import_module(package).__path__)
     return [importlib.import_module(f"{package}.{module.name}") for module in found]
+
+
+def modules_defining(package: str, function: str) -> list[ModuleType]:
+    """The package's other modules are not imported, so they may be slow to."""
+    (folder,) = importlib.import_module(package).__path__
+    paths = [path for path in sorted(Path(folder).glob("*.py")) if f"\ndef {function}(".encode() in path.read_bytes()]
+    return [importlib.import_module(f"{package}.{path.stem}") for path in paths]
 
 
 def classes_of(package: str, base: type[Base]) -> list[type[Base]]:

@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from hil.cli import fuzzy, import_tags, inspect, linearise, operate, probe, profiles, records, run, start, test, trust
-from hil.discovery import modules_of
+from hil.discovery import modules_defining
 from hil.errors import Failure, Mistake, Stop
 
 CHAPTERS = {
@@ -55,9 +55,8 @@ for command in (
 # So that a negative value is not taken for an option.
 app.command("set", context_settings={"ignore_unknown_options": True})(operate.set_value)
 app.add_typer(fuzzy.app, name="fuzzy")
-for module in modules_of("hil.cli"):
-    if hasattr(module, "register"):
-        module.register(app)
+for module in modules_defining("hil.cli", "register"):
+    module.register(app)
 
 
 def _show_version(wanted: bool) -> None:
