@@ -85,8 +85,9 @@ class Annunciator:
     def expire(self) -> None:
         """End the shelves and the lingering whose time is up."""
         now = self._now() + 1e-9
-        for name in [name for name, at in self._going.items() if at <= now]:
+        for name in (gone := [name for name, at in self._going.items() if at <= now]):
             self._clear(name)
+        if gone:
             self._changed()
         for name in [name for name, (until, _) in self.shelves.items() if until <= now]:
             self.unshelve(name, "its time is up")

@@ -17,6 +17,8 @@ class Desk:
     """Its key in the status, and in what is kept over a restart."""
     steers: ClassVar[bool] = False
     """Whether `notice` can change the scan. Tuning leaves out a desk that only puts words to things."""
+    tabular: ClassVar[bool] = False
+    """Whether its status is a long table, whose rows it replaces and never alters. Only changed rows are passed on."""
 
     @classmethod
     def serves(cls, rig: "Rig") -> bool:
@@ -40,7 +42,10 @@ class Desk:
         return None
 
     def kept(self) -> Any:
-        """JSON for the next start, and for the rig that a live change puts in this one's place."""
+        """JSON for the next start, and for the rig that a live change puts in this one's place.
+
+        It is asked every 2 s. The very object that it gave last time stands for no change, and is not passed on.
+        """
         return None
 
     def restore(self, kept: Any, outage: float | None) -> None:

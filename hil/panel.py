@@ -9,6 +9,8 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
+
 from controllers.execution.durations import spell_duration
 from controllers.execution.program import TICK, TIME
 from controllers.execution.safety import guard, reading
@@ -18,6 +20,7 @@ from hil.annunciator import RIG, TRIPS, Alarm, Annunciator
 from hil.command import Answer, Command
 from hil.consulting import consult_here
 from hil.errors import Failure, Mistake
+from hil.flags import Flags
 from hil.rig.assembly import Assembly, Group, Watch
 from hil.rig.station import InputTag
 from hil.rig.vouching import UNVOUCHED, why_unvouched
@@ -92,6 +95,13 @@ class Panel:
         """Has the rig's own alarms looked for again. A live rig adds those of its links."""
         self.drivers: dict[str, str] = {}
         """What moves each setpoint that an operator may not change for now, such as "the program bisque"."""
+        self._readings = Flags(image, [(name, placed["quality"]) for name, placed in self.rig.readings.items()])
+        self._readbacks = Flags(image, [(name, placed["quality"]) for name, placed in assembly.readbacks.items()])
+        watches = [(group, w) for group in self.groups.values() for w in group.watches if w.kind != "frozen"]
+        self._findings = Flags(image, [((group, watch), watch.placed["finding"]) for group, watch in watches])
+        latches = [group.tripped for group in self.groups.values()]
+        self.flags = np.concatenate([self._readings.slots, self._readbacks.slots, self._findings.slots, latches])
+        """The slots that are all zero while nothing is wrong."""
         self.tiers = Tiers(self)
         self.tiers.open(steering_only)
 
@@ -237,31 +247,20 @@ class Panel:
         """A lasting key, the device if any, and a text, for each tag that is bad and each guard with a finding."""
         for name, failure in self.tiers.failures.items():
             yield f"tier {name}", None, failure
-        for name, tag in self.rig.inputs.items():
+        for name in self._readings.raised():
             if (fault := self.fault(name)) and fault != NOT_READ:
-                yield name, tag.station.name, f"{name} is bad: {fault}"
-        for name, placed in self.assembly.readbacks.items():
-            output, fault = self.rig.outputs[name], self.fault_at(placed["raw"])
-            if fault and self._slots[placed["quality"]] and self.state(self.groups[output.keys.group]) == MONITORING:
+                yield name, self.rig.inputs[name].station.name, f"{name} is bad: {fault}"
+        for name in self._readbacks.raised():
+            output, fault = self.rig.outputs[name], self.fault_at(self.assembly.readbacks[name]["raw"])
+            if fault and self.state(self.groups[output.keys.group]) == MONITORING:
                 yield name, output.station.name, f"{name} cannot be read back, so it would start from safe: {fault}"
-        for group in self.groups.values():
-            for watch in group.watches:
-                text = self.finding(group, watch)
-                explained = any(self.fault(name) for name in watch.sensors)
-                if text and not (explained and self._slots[watch.placed["finding"]] == guard.BAD):
-                    yield f"{watch.kind} {watch.name}", watch.name if watch.kind == "write" else None, text
+        for group, watch in self._findings.raised():
+            explained = self._slots[watch.placed["finding"]] == guard.BAD and any(map(self.fault, watch.sensors))
+            if not explained and (text := self.finding(group, watch)):
+                yield f"{watch.kind} {watch.name}", watch.name if watch.kind == "write" else None, text
 
     def show_faults(self) -> None:
         self.annunciator.show(RIG, {key: text for key, _, text in self.alarms()}, lingering=True)
-
-    def flags(self) -> list[int]:
-        """The slots that are all zero while nothing is wrong."""
-        watches = [watch for group in self.groups.values() for watch in group.watches if watch.kind != "frozen"]
-        return [
-            *(placed["quality"] for placed in (*self.rig.readings.values(), *self.assembly.readbacks.values())),
-            *(watch.placed["finding"] for watch in watches),
-            *(group.tripped for group in self.groups.values()),
-        ]
 
     def shown(self, name: str, lane: "memoryview[float] | None" = None) -> str:
         name = self.rig.circuit.spelled(name)

@@ -87,12 +87,12 @@ class Lane:
         self.panel.request = self._command
         self._arm_by: int | None = scans_until(ARMING_WAIT, setup.rig.period)
         self._scan, self._was_touched = 0, False
-        self._flags, self.panel.on_put = set(self.panel.tiers.flags()), self._touched
+        self._flags, self.panel.on_put = set(self.panel.tiers.flags.tolist()), self._touched
         self._player = Player(setup.scenario, World(setup.rig, setup.emulation, slots), self.panel.obey, self._command)
 
     def alerts(self) -> list[int]:
         """The slots whose change must end a stretch of scans."""
-        return [*(group.tripped for group in self.panel.groups.values()), *self.panel.tiers.flags()]
+        return [*(group.tripped for group in self.panel.groups.values()), *self.panel.tiers.flags.tolist()]
 
     def play(self, run: Callable[[int], int], watch_trips: bool = True) -> Iterator[int]:
         """The length of each stretch of scans. `run` runs at most so many, and says how many it did."""

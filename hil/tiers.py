@@ -50,8 +50,13 @@ class Tiers:
         self._statuses.pop(desk.name, None)
         self.changed = True
 
-    def flags(self) -> list[int]:
-        return [int(slot) for slots in self._watched.values() for slot in slots]
+    @property
+    def flags(self) -> np.ndarray[Any, np.dtype[np.intp]]:
+        return np.concatenate([np.empty(0, np.intp), *self._watched.values()])
+
+    def seen(self) -> bytes:
+        """The values of the flags for which `notice` would have nothing to do."""
+        return b"".join(self._seen.values())
 
     def notice(self) -> None:
         """Call it after each scan, or at least after each that has changed a flag."""

@@ -102,6 +102,11 @@ class Write(Request):
         functions = (WRITE_COIL, WRITE_COILS) if of_bits else (WRITE_REGISTER, WRITE_REGISTERS)
         super().__init__(functions[not single], points)
         self._encoders = [(register_of(point).encode, point.slot) for point in points]
+        # Plain whole numbers, which is nearly all of them, are encoded in one call.
+        registers = [register_of(point) for point in points]
+        plain = all(r.order == "ABCD" and r.bit is None and r.word.whole for r in registers)
+        self._pack = struct.Struct(">" + "".join(r.word.code for r in registers)).pack if plain else None
+        self._slots = [point.slot for point in points]
 
     def pdus(self, image: Image) -> list[bytes]:
         """What to send now: one PDU, unless a wide value must go a register at a time."""
@@ -111,6 +116,8 @@ class Write(Request):
         if self.function == WRITE_COILS:
             bits = sum(1 << i for i, point in enumerate(self.points) if values[point.slot])
             return self.carrying(bits.to_bytes((self.count + 7) // 8, "little"))
+        if self._pack:
+            return self.carrying(self._pack(*map(int, map(values.__getitem__, self._slots))))
         return self.carrying(b"".join([encode(values[slot]) for encode, slot in self._encoders]))
 
     def carrying(self, data: bytes) -> list[bytes]:

@@ -33,12 +33,13 @@ class AlarmDesk(Desk):
             np.array([placed[key] for _, placed in self._part.alarms.values()], np.intp)
             for key in ("state", "suppressed")
         )
-        self._faults, self._seen = np.array(panel.flags(), np.intp), b""
+        self._faults, self._seen = panel.flags, b""
         self._raised: dict[str, tuple[float, Alarm]] = {}
+        self._kept: tuple[int, dict[str, Any]] = -1, {}
         self._list.on_change = self._changed
 
     def flags(self) -> Sequence[int]:
-        return [self._part.is_due, *self._states, *self._suppressed, *self._faults]
+        return [self._part.is_due, *np.concatenate([self._states, self._suppressed, self._faults]).tolist()]
 
     def notice(self) -> None:
         if (faults := self._lane.take(self._faults).tobytes()) != self._seen:
@@ -64,7 +65,10 @@ class AlarmDesk(Desk):
         }
 
     def kept(self) -> dict[str, Any]:
-        return self._list.kept()
+        # What is left of a shelf changes with the time alone.
+        if self._list.shelves or self._list.version != self._kept[0]:
+            self._kept = self._list.version, self._list.kept()
+        return self._kept[1]
 
     def restore(self, kept: dict[str, Any], outage: float | None) -> None:
         declared = self._part.alarms

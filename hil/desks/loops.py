@@ -1,5 +1,6 @@
 """Describes each loop for a faceplate, and carries its mode over a restart."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 class LoopDesk(Desk):
     name: ClassVar = "loops"
+    tabular: ClassVar = True
 
     @classmethod
     def serves(cls, rig: "Rig") -> bool:
@@ -24,16 +26,28 @@ class LoopDesk(Desk):
     def __init__(self, panel: "Panel") -> None:
         super().__init__(panel)
         self._loops = self.rig.part(Loops).loops
-        self._plates = {name: self._plate(loop) for name, loop in self._loops.items()}
+        self._plates = {name: self._plate(loop) | {"mode": loop.normal} for name, loop in self._loops.items()}
         switches = [(loop, switch.on) for loop in self._loops.values() for switch in (loop.hand, loop.local) if switch]
         self._owners, self._switches = [loop for loop, _ in switches], np.array([slot for _, slot in switches])
         self._normal = np.array([self.rig.program.values[slot] for _, slot in switches])
+        self._lane, self._told = np.asarray(panel.image.values), self._normal
+        pairs = [(loop.hand.value, (loop.local or loop.hand).value) for loop in self._owners]
+        self._by_hand = np.array(pairs, np.intp)
+        self._kept: tuple[bytes, dict[str, Any]] = b"", {}
 
     def status(self) -> dict[str, Any]:
-        return {name: self._plates[name] | {"mode": mode_of(self.panel, loop)} for name, loop in self._loops.items()}
+        before, self._told = self._told, self._lane.take(self._switches)
+        for loop in (self._owners[index] for index in np.flatnonzero(self._told != before)):
+            self._plates[loop.name] = self._plates[loop.name] | {"mode": mode_of(self.panel, loop)}
+        return dict(self._plates)
 
     def kept(self) -> dict[str, Any]:
-        moved = np.flatnonzero(np.asarray(self.panel.image.values).take(self._switches) != self._normal)
+        moved = np.flatnonzero((switches := self._lane.take(self._switches)) != self._normal)
+        if (state := switches.tobytes() + self._lane.take(self._by_hand[moved]).tobytes()) != self._kept[0]:
+            self._kept = state, self._entries(moved)
+        return self._kept[1]
+
+    def _entries(self, moved: Iterable[int]) -> dict[str, Any]:
         return {
             loop.name: {
                 "normal": loop.normal,

@@ -65,11 +65,11 @@ class Live(Listener):
         self._alarms_seen = 0
         self._alarms_told: list[str] = []
         self._supervisors_alarms: dict[str, str] = {}
-        self._lane, self._flag_slots = engine.arena[0], np.array(self.panel.flags())
+        self._watch(self.panel)
         self.journal, self.swapping = Journal(pipe), Swapping(self, pipe)
         self.journal.follow(self.panel)
         self.panel.on_put = self._put
-        self._flags, self._alarms_due = b"", 0.0
+        self._alarms_due = 0.0
         self._own_alarms: dict[str, str] = {}
         self._unrecorded_from: float | None = None
         self._tasks: set[asyncio.Task[None]] = set()
@@ -87,8 +87,8 @@ class Live(Listener):
         panel.inherit(self.panel)
         self.panel, self.rig, self._slots = panel, panel.rig, panel.image.values
         self.states.panel, self.scanner.sequence, self.scanner.ring = panel, scan, ring
-        self._lane, self._flag_slots = np.asarray(self._slots), np.array(panel.flags())
-        self._alarms, self._alarms_seen, self._flags = panel.annunciator, -1, b""
+        self._watch(panel)
+        self._alarms, self._alarms_seen = panel.annunciator, -1
         self.upstairs.seat(panel, keeping)
         keeping.carry_on(kept)
         panel.show_trips()
@@ -233,10 +233,21 @@ class Live(Listener):
                 self._own_alarms["gap"] = f"the scan stood still for {spell_duration(seconds)}"
                 self._alarms_due = 0.0
 
+    def _watch(self, panel: Panel) -> None:
+        self._lane, self._flag_slots = np.asarray(panel.image.values), panel.flags
+        self._watched = np.concatenate([panel.flags, panel.tiers.flags])
+        self._flags = self._seen = b""
+
     def _after_scan(self, recorded: bool) -> None:
-        flags, now = self._lane.take(self._flag_slots).tobytes(), self._slots[TIME]
-        flagged, self._flags = flags != self._flags, flags
+        flagged, now = False, self._slots[TIME]
+        # After nearly every scan, this one comparison stands for the panel's and for each desk's.
+        if stirred := self._lane.take(self._watched).tobytes() != self._seen:
+            flags = self._lane.take(self._flag_slots).tobytes()
+            flagged, self._flags = flags != self._flags, flags
         self.states.after_scan(flagged)
+        if stirred:
+            self.panel.tiers.notice()
+            self._seen = self._flags + self.panel.tiers.seen()
         self.upstairs.after_scan(now)
         if recorded == (self._unrecorded_from is not None):
             self._note_overflow(now)

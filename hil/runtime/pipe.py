@@ -14,7 +14,7 @@ Message = dict[str, Any]
 
 class Pipe(asyncio.Protocol):
     def __init__(self, receive: Callable[[Message], None]) -> None:
-        self.receive, self._buffer = receive, b""
+        self.receive, self._buffer = receive, bytearray()
         self.closed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     @classmethod
@@ -25,9 +25,12 @@ class Pipe(asyncio.Protocol):
         self._transport = cast(asyncio.Transport, transport)
 
     def data_received(self, data: bytes) -> None:
-        *lines, self._buffer = (self._buffer + data).split(b"\n")
-        for line in lines:
-            self.receive(json.loads(line))
+        # A large rig's files come in many pieces, and only the newest is searched.
+        self._buffer += data
+        if b"\n" in data:
+            *lines, self._buffer = self._buffer.split(b"\n")
+            for line in lines:
+                self.receive(json.loads(line))
 
     def connection_lost(self, error: Exception | None) -> None:
         if not self.closed.done():

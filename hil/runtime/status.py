@@ -52,8 +52,10 @@ class Status:
         self._layout = ring, list(rig.program.columns), rig.units
         self.rig, self.ring = rig, ring
 
-    def hear(self, desks: list[str], news: Message) -> None:
-        self.tiers = {name: news.get(name, self.tiers.get(name)) for name in desks}
+    def hear(self, desks: list[str], news: Message, rows: Message) -> None:
+        """Each desk's whole status is in `news`, or its changed rows are in `rows`, or it is as it was."""
+        known = self.tiers | news | {name: self.tiers[name] | changed for name, changed in rows.items()}
+        self.tiers = {name: known.get(name) for name in desks}
 
     def note(self, event: Event) -> None:
         with self._noting:

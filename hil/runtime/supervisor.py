@@ -43,6 +43,7 @@ class Supervisor:
         self._rig, self._orders, self._status, self._ring = rig, orders, status, ring
         self._folder, self._event = state_folder, event
         self._saver, self._kept = Saver(state_folder, status.alarms, event), kept
+        self._desks_kept: Message = {}
         self._worker = Worker(status.processes, self._worker_alarm)
         self._notifier = Notifier(status)
         self._jobs: set[asyncio.Task[None]] = set()
@@ -182,7 +183,9 @@ class Supervisor:
             case {"tiers": tiers}:
                 self._status.hear(*tiers)
             case {"kept": kept} if self._kept:
-                self._saver.want("kept", partial(self._kept.save, kept))
+                # The scan sends only what has changed, and the save of its last message may never take place.
+                self._desks_kept = self._desks_kept | kept["desks"]
+                self._saver.want("kept", partial(self._kept.save, kept | {"desks": self._desks_kept}))
             case {"consult": number, "job": job}:
                 self._jobs.add(task := self.loop.create_task(self._consult(number, job)))
                 task.add_done_callback(self._jobs.discard)

@@ -21,6 +21,7 @@ class Upstairs:
         self.keeping, self._keeps = Keeping(panel), False
         self._news_due = self._keep_due = 0.0
         self._told: Message = {}
+        self._desks_kept: Message = {}
         self._numbers = itertools.count()
         self._awaited: dict[int, Future[Any]] = {}
         if in_real_time:
@@ -43,7 +44,6 @@ class Upstairs:
         self._news_due = self._keep_due = 0.0
 
     def after_scan(self, now: float) -> None:
-        self._tiers.notice()
         if (self._tiers.changed and now >= self._news_due) or (self._keeps and now >= self._keep_due):
             self.publish(keep=now >= self._keep_due or self._tiers.urgent)
 
@@ -52,11 +52,22 @@ class Upstairs:
         if self._tiers.changed:
             told, self._told = self._told, self._tiers.status()
             news = {name: status for name, status in self._told.items() if name not in told or status is not told[name]}
-            self._pipe.send(tiers=[list(self._told), news])
+            rows = {name: self._new_rows(name, told.get(name), status) for name, status in news.items()}
+            whole = {name: status for name, status in news.items() if rows[name] is None}
+            self._pipe.send(tiers=[list(self._told), whole, {name: new for name, new in rows.items() if new}])
             self._news_due = now + NEWS_EVERY
         if keep and self._keeps:
-            self._pipe.send(kept=self.keeping.taken())
+            kept, before = self.keeping.taken(), self._desks_kept
+            self._desks_kept = kept["desks"]
+            fresh = {name: own for name, own in self._desks_kept.items() if own is not before.get(name)}
+            self._pipe.send(kept=kept | {"desks": fresh})
             self._keep_due, self._tiers.urgent = now + KEEP_EVERY, False
+
+    def _new_rows(self, name: str, old: Message | None, new: Message | None) -> Message | None:
+        """None if a desk's status must go whole."""
+        if not (self._tiers.desks[name].tabular and old and new and list(old) == list(new)):
+            return None
+        return {key: row for key, row in new.items() if row is not old[key] and row != old[key]}
 
     def consulted(self, message: Message) -> None:
         if not (answer := self._awaited.pop(message["consulted"], None)):
