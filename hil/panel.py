@@ -43,6 +43,9 @@ class Trip:
 
 
 def why_bad(tag: InputTag, quality: float, raw: float, fault: str | None) -> str:
+    if math.isnan(raw):
+        # The link may have failed since the scan that gave the quality.
+        return fault or "not a finite number"
     if quality == reading.INVALID:
         word = f" (0x{int(raw) % (1 << 8 * tag.place.format.size):X})" if tag.place.format.whole else ""
         return f"invalid code {raw:.10g}{word}"
