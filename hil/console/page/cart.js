@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { isFresh, read } from "./rig.js";
 import { clamp, plain } from "./spelling.js";
 
-const [WIDTH, HEIGHT, MARGIN] = [640, 270, 22];
+const [WIDTH, HEIGHT, MARGIN] = [480, 400, 22];
 
 function radians(signal) {
   const { value, unit } = read(signal);

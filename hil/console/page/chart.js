@@ -7,7 +7,7 @@ import { about, entry, isFresh, loops, read, rig } from "./rig.js";
 import { clamp, dateAndTime, day, elapsed, isLockStep, plain, timeOfDay } from "./spelling.js";
 
 const LONGEST = 62 * 86400;
-const STEPS = [0.002, 0.01, 0.05, 0.2, 0.5, 1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200, 21600, 43200, 86400];
+const STEPS = [0.002, 0.01, 0.05, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 900, 1800, 3600, 7200, 21600, 43200, 86400];
 const COLOURS = 6;
 
 export const moment = (time) => (isLockStep() ? elapsed(Math.max(time, 0)) : dateAndTime(time));

@@ -71,7 +71,7 @@ export function faceplate(loop) {
       isFresh() ? tag(mode.toUpperCase(), mode !== loop.normal && "notice") : tag("?"),
     ),
     h("div.value", h("span.name", markOn(main.name), value ? value.name : "its output"), reading(main)),
-    indicator(main, setpoint),
+    indicator(main, value && setpoint),
     h(
       "div.line",
       setpoint && [

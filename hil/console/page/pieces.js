@@ -53,12 +53,12 @@ export const table = (heads, rows, none = "None.") =>
 export const facts = (...pairs) =>
   h("dl", pairs.filter(Boolean).map(([name, ...value]) => [h("dt", name), h("dd", value)]));
 
-export const bar = (found, range = found.range) =>
-  h(
-    "div.bar",
-    { class: found.quality },
-    found.quality === "good" && range && h("i", { style: `width:${percent(found.value, range)}%` }),
-  );
+/** It is filled from zero, which may be in its middle. */
+export function bar({ value, quality, range: own }, range = own) {
+  const ends = quality === "good" && range && [percent(0, range), percent(value, range)];
+  const fill = ends && h("i", { style: `margin:0 ${100 - Math.max(...ends)}% 0 ${Math.min(...ends)}%` });
+  return h("div.bar", { class: quality }, fill);
+}
 
 /** An event handler that changes only what the page shows. */
 export const showing = (change) => (event) => {

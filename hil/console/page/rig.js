@@ -26,7 +26,8 @@ export const signalsOf = (kind) => Object.keys(rig.layout.signals).filter((name)
 
 /** `value` is null unless `quality` is "good". An output counts as bad while its device cannot be reached. */
 export function read(name) {
-  const { value = null, unit = "" } = entry(rig.status.signals, name) ?? {};
+  const { value = null, unit: own } = entry(rig.status.signals, name) ?? {};
+  const unit = own || (entry(rig.layout.picture?.units, name) ?? "");
   const { device, range } = about(name);
   const isCutOff = device && entry(rig.status.devices, device)?.fault;
   const quality = !isFresh() ? "stale" : value === null || isCutOff ? "bad" : "good";
@@ -54,10 +55,14 @@ export function holderOf(setpoint) {
   return program ? `program ${program}` : rule ? `rule ${rule}` : null;
 }
 
-/** A valve that sits behind other blocks has no setpoint of its own, so it is shown with its zone's. */
+/** The picture fills in what the wiring does not tell: a valve's zone's setpoint, or where a cart is. */
 export function loops() {
-  const zones = rig.layout.picture?.furnace?.zones ?? [];
+  const { furnace, cart } = rig.layout.picture ?? {};
+  const zones = furnace?.zones ?? [];
   return Object.entries(tier("loops") ?? {}).map(([name, loop]) => {
+    if (cart?.target && !loop.value && loop.adjusts === cart.target) {
+      return { name, ...loop, value: { signal: cart.position, unit: read(cart.position).unit, range: cart.track } };
+    }
     const isItsZone = (zone) => zone.output === loop.output.signal && zone.value === loop.value?.signal;
     const signal = !loop.setpoint && zones.find(isItsZone)?.setpoint;
     if (!signal) return { name, ...loop };

@@ -72,7 +72,10 @@ function drawing(ids, focus) {
   const { places, sources, size } = arranged(ids);
   const wire = (from, to) => {
     const [[x1, y1], [x2, y2]] = [places.get(from), places.get(to)].map(([x, y]) => [x, y + HEIGHT / 2]);
-    const d = `M${x1 + WIDTH},${y1}C${x1 + ACROSS},${y1} ${x2 - ACROSS + WIDTH},${y2} ${x2},${y2}m-6,-3l6,3 -6,3`;
+    // A level wire arches over the parts between its ends, or it would seem to join them.
+    const arch = Math.abs(x2 - x1) > ACROSS && Math.abs(y2 - y1) < HEIGHT / 2 ? 0.7 * DOWN : 0;
+    const bends = `${x1 + ACROSS},${y1 - arch} ${x2 - ACROSS + WIDTH},${y2 - arch}`;
+    const d = `M${x1 + WIDTH},${y1}C${bends} ${x2 - 6},${y2}h6m-6,-3l6,3 -6,3`;
     return h("path.wire", { d, class: [[from, to].includes(focus) && "near", x2 <= x1 && "back"] });
   };
   const box = ([id, [x, y]]) => {
@@ -87,7 +90,7 @@ function drawing(ids, focus) {
       h("rect", { width: WIDTH, height: HEIGHT, rx: ["input", "output", "setpoint"].includes(kind) ? 12 : 2 }),
       h("svg", { width: WIDTH - 4, height: HEIGHT },
         h("text.title", { x: 8, y: 19 }, name, isCut && " …"),
-        h("text.kind", { x: 8, y: 37 }, kind.slice(0, 10)),
+        h("text.kind", { x: 8, y: 37 }, kind.split(" ").at(-1).slice(0, 10)),
         found && h("text.level", { x: WIDTH - 8, y: 37 }, `${figure(found)} ${found.unit}`),
       ),
     );

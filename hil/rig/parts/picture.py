@@ -88,6 +88,8 @@ class PictureSection(Section):
     """For a pendulum."""
     readings: list[SignalName] = Field([], max_length=12)
     """Other signals to show under it."""
+    units: dict[str, str] = {}
+    """For blocks' results, which have none of their own: `{ speed = "m/s" }`."""
 
     @model_validator(mode="after")
     def _is_of_one_thing(self) -> Self:
@@ -110,7 +112,8 @@ class Picture(Part):
         if self.review.mistakes:
             return
         columns = self.rig.program.columns
-        for key, name in _signals("", self.keys):
+        with_units = [(".units", name) for name in (self.keys.units if self.keys else ())]
+        for key, name in (*_signals("", self.keys), *with_units):
             if name not in columns:
                 self.review.note(("picture",), key[1:], f"there is no signal {name!r}. {nearest(name, columns)}")
 

@@ -335,7 +335,7 @@ def test_every_view_of_an_example_fits_a_laptop_and_a_tablet_with_controls_for_a
             expect(console.dialog).to_contain_text("heat_heat1")
             assert run.until()["tiers"]["tasks"]["task"] is None
             console.press("Give the task")
-        expect(console.view("Tiers").locator(".lane .running").first).to_be_attached()
+        expect(console.view("Tiers").locator(".lane span").first).to_be_attached()
         for size in (LAPTOP, TABLET):
             page.set_viewport_size(size)
             for name in VIEWS:

@@ -82,6 +82,7 @@ def test_a_picture_changes_nothing_in_the_scan(tmp_path):
     [
         ('furnace.zones = [{ value = "tmep" }]', "furnace.zones.0.value: there is no signal 'tmep'. Did you mean"),
         ('furnace.zones = [{ value = "temp", fuel = "heat" }]', "furnace.zones.0.fuel: unknown key"),
+        ('furnace.zones = [{ value = "temp" }]\nunits.lop = "%"', "units: there is no signal 'lop'"),
         ("furnace.zones = []", "furnace.zones: "),
         ('readings = ["temp"]', "write either [picture.furnace] or [picture.cart]"),
         ('cart = { position = "temp", track = [1, -1] }', "cart.track: "),
