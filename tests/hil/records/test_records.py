@@ -2,6 +2,7 @@ import contextlib
 import csv
 import os
 import re
+import shlex
 import signal
 import sqlite3
 import tracemalloc
@@ -15,7 +16,7 @@ from hil.records.record import Record, find_record
 from hil.records.trends import BUCKETS, thinned
 from hil.records.writer import RecordWriter
 from tests.support.command import Running, hil, hil_json
-from tests.support.outside import needs
+from tests.support.outside import ROOT, needs
 from tests.support.rigs import OVEN, oven, scenario_file, step
 
 MARKUP = "</script><img src=x onerror=document.title='ran'><b>"
@@ -136,3 +137,12 @@ def test_thinning_a_long_run_keeps_a_spike_and_a_bad_scan_in_little_memory():
     tracemalloc.stop()
     assert len(rows) <= 3 * BUCKETS and peak < 2e6
     assert (np.nanmax(rows[:, 1]), np.isnan(rows[:, 1]).sum(), rows[-1, 0]) == (99, 1, 1_999_999)
+
+
+@pytest.mark.long
+def test_the_commands_and_the_key_of_the_records_page_work(tripped_run, tmp_path):
+    page = (ROOT / "docs" / "records.md").read_text()
+    for line in re.findall(r"^\$ hil (.*)", page, re.M):
+        hil(*shlex.split(line), "--data", tripped_run[0], cwd=tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} == {"run.csv", "events.csv", "heat.parquet"}
+    hil("check", oven(tmp_path, re.findall(r"```toml\n(.*?)```", page, re.S)[0]))
