@@ -81,3 +81,8 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[TextIO]:
         os.fsync(folder)
     finally:
         os.close(folder)
+
+
+def write_text(path: Path, text: str, mode: int = 0o666) -> None:
+    with replacing(path, mode) as file:
+        file.write(text)

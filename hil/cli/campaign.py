@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from hil.cli.options import Json, Overrides, aligned, answer, compiling
-from hil.cli.tune import OtherRig, Scheduler, Seed, Threads, progress, ranges
+from hil.cli.progress import progress_line
+from hil.cli.search_options import OtherRig, Scheduler, Seed, Threads, ranges
 from hil.errors import Failure
 
 
@@ -50,7 +51,7 @@ def campaign(
 
         plan, done, passed = Campaign(scenario, rig, overrides or (), options), list[Run](), 0
         csv = csv and apart(csv, ".csv", scenario)
-        with hired(threads, scheduler) as workers, progress() as show, contextlib.suppress(KeyboardInterrupt):
+        with hired(threads, scheduler) as workers, progress_line() as show, contextlib.suppress(KeyboardInterrupt):
             for run in plan.run(workers):
                 done.append(run)
                 passed += not run.failures

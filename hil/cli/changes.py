@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hil.cli.options import Data, Json, Overrides, RigFile, aligned, answer, parsed, tell
-from hil.errors import Failure
+from hil.cli.options import Data, Json, Overrides, RigFile, aligned, answer, parsed, printable, tell
+from hil.errors import Failure, Mistake
 
 if TYPE_CHECKING:
     from hil.api.client import Client
@@ -34,7 +34,6 @@ def apply(
     """Check a rig file, show how it differs from the version that runs, and swap it in between two scans."""
     from controllers.execution.durations import parse_duration
     from hil.api.client import Client
-    from hil.errors import Mistake
     from hil.rig.rig import Rig
 
     seconds = parsed("--for", parse_duration, duration)
@@ -109,7 +108,7 @@ def _change(client: "Client", verb: str, files: dict[str, Any], dry_run: bool, y
 def _changes(found: dict[str, Any]) -> list[str]:
     changes, more = found["changes"][:MOST_SHOWN], len(found["changes"]) - MOST_SHOWN
     return [
-        *(["".join(c if c.isprintable() else " " for c in f"  {line}") for line in changes] or ["No key differs."]),
+        *([printable(f"  {line}") for line in changes] or ["No key differs."]),
         *[f"  and {more} more"] * (more > 0),
         *(f"warning: {text}" for text in found["warnings"]),
     ]

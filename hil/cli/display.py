@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable
 from typing import Any, Self
 
+from hil.cli.options import printable
 from hil.cli.status_lines import details, headline, reading
 from hil.records.record import Event
 
@@ -101,7 +102,7 @@ class Terminal:
 
 
 def _line(event: Event) -> str:
-    text = "".join(character if character.isprintable() else " " for character in event.text)
+    text = printable(event.text)
     text += f" (by {event.who})" if event.who else ""
     return (
         f"{time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(event.wall))} {event.time:9.3f} s  {event.kind:<7} {text}"

@@ -2,15 +2,15 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hil.cli.options import Json, Overrides, answer, compiling, tell
+from hil.cli.options import Json, Overrides, answer, compiling, mistakes, tell
 from hil.errors import Mistake
-from hil.files import apart, read_text, replacing
+from hil.files import apart, read_text, replacing, write_text
 
 if TYPE_CHECKING:
     from controllers.execution.fuzzy.system import Numbers, System
@@ -118,8 +118,7 @@ def view(
     gaps = find_gaps(system)
     with compiling():
         page = fuzzy_page(system, gaps)
-    with replacing(path) as file:
-        file.write(page)
+    write_text(path, page)
     result = {"view": str(path.absolute()), "gaps": [{"output": g.output, "where": g.spans} for g in gaps]}
     notes = [f"warning: {note}" for note in gap_notes(system)]
     answer(as_json, result, [*notes, f"The view is at {path.absolute()}"])
@@ -142,8 +141,7 @@ def convert(
         raise Mistake(f"{target} exists. Choose another name{'' if force else ', or give --force'}.")
     with mistakes(), compiling():
         done = conversion.convert(system, target.name)
-    with replacing(target) as file:
-        file.write(done.text)
+    write_text(target, done.text)
     lines = [f"warning: {loss}" for loss in done.losses]
     lines += [
         f"{name} differs by up to {difference:.3g} on {conversion.TRIALS} random inputs"
@@ -178,14 +176,6 @@ def load_system(path: Path, block: str | None, overrides: Sequence[str] | None) 
     with mistakes():
         name = find(block or next(iter(systems)), systems, f"{path.name} has no fuzzy block")
     return replace(systems[name], name=name)
-
-
-@contextlib.contextmanager
-def mistakes() -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise Mistake(*str(error).split("\n")) from None
 
 
 def _write(names: Sequence[str], rows: "Numbers", path: Path | None, as_json: bool) -> None:

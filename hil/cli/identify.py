@@ -10,7 +10,7 @@ from hil.cli.log_options import Dates, Decimal, LogSource, SamplePeriod, TimeCol
 from hil.cli.options import Data, Json, aligned, answer, compiling, tell
 from hil.cli.train import Seed
 from hil.errors import Mistake
-from hil.files import apart, replacing
+from hil.files import apart, write_text
 
 if TYPE_CHECKING:
     from controllers.design.identification.study import Study
@@ -105,8 +105,7 @@ def identify(
     if out and made:
         out.mkdir(parents=True, exist_ok=True)
         for name, text in made.files.items():
-            with replacing(out / name) as file:
-                file.write(text)
+            write_text(out / name, text)
         facts |= {"pid": gain_facts(made.gains, made.margins), "rig": str(out / RIG), "scenario": str(out / SCENARIO)}
         lines.append(("SIMC", gain_words(made.gains, made.margins)))
         written.append(f"Wrote {out / RIG}. Next: hil tune {out / SCENARIO}")

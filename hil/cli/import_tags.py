@@ -9,7 +9,7 @@ import typer
 
 from hil.cli.options import Json, answer, tell
 from hil.errors import Mistake
-from hil.files import replacing
+from hil.files import write_text
 
 
 def import_tags(
@@ -46,8 +46,7 @@ def import_tags(
         raise Mistake(f"{output} exists. Choose another name{'' if force else ', or give --force'}.")
     done = convert(read_export(export, wire, decimal), only or (), order, url, device)
     if output:
-        with replacing(output) as file:
-            file.write(done.text)
+        write_text(output, done.text)
     if not as_json:
         tell("\n".join(done.notes))
     result = {

@@ -32,6 +32,15 @@ def parsed(option: str, parse: Callable[[str], Value], text: str | None) -> Valu
         raise Mistake(f"{option}: {error}") from None
 
 
+@contextlib.contextmanager
+def mistakes() -> Iterator[None]:
+    """For calls into `controllers`, which refuses with a ValueError that has a line for each mistake."""
+    try:
+        yield
+    except ValueError as error:
+        raise Mistake(*str(error).split("\n")) from None
+
+
 def parse_speed(text: str) -> float:
     with contextlib.suppress(ValueError):
         if (speed := math.inf if text.lower() == "max" else float(text)) > 0:
@@ -47,6 +56,11 @@ def answer(as_json: bool, result: dict[str, Any], lines: Iterable[str], failed: 
 
 def tell(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+
+
+def printable(text: str) -> str:
+    """Others' text, with nothing left in it that would steer a terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def aligned(rows: Iterable[Sequence[str]], indent: str = "") -> list[str]:

@@ -12,16 +12,18 @@ import typer
 from hil.cli import train
 from hil.cli.fuzzy import BlockName
 from hil.cli.options import aligned, answer, tell
-from hil.cli.train_options import Files, Logs, progress, with_options
-from hil.cli.train_rules import Layers, Rules, layers_in, listing, load_network, rules_of, write_network
+from hil.cli.progress import epoch_lines
+from hil.cli.train_options import Files, Logs, with_options
+from hil.cli.train_rules import Layers, Rules, layers_in, listing, load_network, rules_of
 from hil.errors import Failure, Mistake
+from hil.files import write_text
 
 if TYPE_CHECKING:
     from controllers.design.neuro_fuzzy.lesson import Examples
     from controllers.design.neuro_fuzzy.network import Network
     from controllers.design.neuro_fuzzy.training import Course
     from controllers.execution.fuzzy.system import System
-    from hil.fuzzy_examples import Feeds
+    from hil.training.feeds import Feeds
 
 Sets = Annotated[int, typer.Option(metavar="N", min=2, max=25, help="How many sets each input has.")]
 USELESS = 0.95
@@ -50,7 +52,7 @@ class Lessons(Files):
     def course(self, layers: str | None = None) -> "Course":
         from controllers.design.neuro_fuzzy.training import Course
 
-        return Course(self.method, self.epochs, layers_in(layers), self.seed, progress())
+        return Course(self.method, self.epochs, layers_in(layers), self.seed, epoch_lines())
 
 
 def register(app: typer.Typer) -> None:
@@ -61,7 +63,7 @@ def register(app: typer.Typer) -> None:
 def fuzzy(options: Lessons, rules: Rules, logs: Logs, layers: Layers = None, block: BlockName = None) -> None:
     """Train a rule base on a log. It is melted first, unless it is a network already."""
     from controllers.design.neuro_fuzzy import training
-    from hil.fuzzy_examples import feeds_of
+    from hil.training.feeds import feeds_of
 
     network, course = load_network(rules, block), options.course(layers)
     feeds = feeds_of(network.system, options.inputs or (), options.outputs or ())
@@ -72,7 +74,7 @@ def anfis(options: Lessons, logs: Logs, sets: Sets = 2) -> None:
     """Learn a rule with a linear conclusion for each combination of the inputs' sets."""
     from controllers.design.neuro_fuzzy import grids, training
     from controllers.design.neuro_fuzzy.network import Network
-    from hil.fuzzy_examples import new_feeds
+    from hil.training.feeds import new_feeds
 
     feeds, course = new_feeds(options.inputs or (), options.outputs or ()), options.course()
 
@@ -96,7 +98,7 @@ def discover(
     from controllers.design.neuro_fuzzy import discovery, grids
     from controllers.design.neuro_fuzzy.melting import melt
     from controllers.design.neuro_fuzzy.network import Network
-    from hil.fuzzy_examples import feeds_of, new_feeds
+    from hil.training.feeds import feeds_of, new_feeds
 
     if rules and (sets or conclusions):
         raise Mistake(f"{rules.name} has the sets. Leave out --sets and --conclusions.")
@@ -146,7 +148,7 @@ def _teach(
     record: dict[str, Any] = {"method": options.method, "seed": options.seed, "logs": [Path(log).name for log in logs]}
     record |= {"columns": columns, "rows": len(examples), "rmse": errors}
     network = network.trained(system, record)
-    write_network(network, options.out)
+    write_text(options.out, network.text())
     facts, lines = listing(network.system, network.origin)
     if len(lines) > MOST_SHOWN:
         lines = [f"{len(system.rules)} rules. `hil train extract {options.out}` shows them."]

@@ -10,7 +10,7 @@ from hil.cli import train
 from hil.cli.options import aligned, answer, parsed, tell
 from hil.cli.train_options import Files, Logs, with_options
 from hil.errors import Mistake
-from hil.files import replacing
+from hil.files import write_text
 
 GROUPS = 4
 OFTEN_UNSEEN, OFTEN_WRONG = 0.05, 0.1
@@ -36,7 +36,7 @@ def learn_map(
     """Learn a map that names the plant's state, and flags one that the logs never showed."""
     from controllers.design.networks.kohonen import train_map
     from controllers.execution.expressions.syntax import parse
-    from hil.training_logs import read_samples
+    from hil.training.samples import read_samples
 
     if not (shape := re.fullmatch(r"(\d{1,5})[x×](\d{1,5})", size.lower().replace(" ", ""))):
         raise Mistake(f"--size {size}: write rows and columns, such as 10x10.")
@@ -55,8 +55,7 @@ def learn_map(
     mapped = train_map(samples, inputs, (int(shape[1]), int(shape[2])), labels or groups or GROUPS, options.seed)
     facts = {"rows": len(samples.rows(0)), "seed": options.seed}
     record = {"logs": ", ".join(Path(log).name for log in logs), **facts, **conditions}
-    with replacing(options.out) as file:
-        file.write(mapped.map.model_copy(update={"training": record}).text())
+    write_text(options.out, mapped.map.model_copy(update={"training": record}).text())
     found = list(zip(mapped.map.states, mapped.shares, mapped.typical.tolist(), strict=True))
     table = [[name, f"{share:.0%}", *(f"{x:.4g}" for x in means)] for name, share, means in found]
     lines, warnings = aligned([["state", "rows", *inputs], *table], "  "), []

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from hil.cli import train
+from hil.cli.network_options import Training, lagged
 from hil.cli.options import aligned, answer, parsed, tell
-from hil.cli.train_options import Logs, Training, lagged, with_options
+from hil.cli.train_options import Logs, with_options
 from hil.errors import Failure, Mistake
-from hil.files import replacing
+from hil.files import write_text
 
 if TYPE_CHECKING:
     from controllers.design.networks.jobs import Trained
@@ -122,7 +123,7 @@ def inverse(
 def _reader(
     options: Training, names: Sequence[str], held: Sequence[str] = (), timed: bool = True
 ) -> Callable[[Sequence[str]], "Samples"]:
-    from hil.training_logs import read_samples
+    from hil.training.samples import read_samples
 
     return lambda sources: read_samples(sources, names, options.reading, tell, held, timed)
 
@@ -167,8 +168,7 @@ def _finish(
     facts = {"rows": len(trained.rows), "method": outcome.method, "epochs": outcome.epochs, "seed": options.seed}
     noted = {f"{part} RMS error of {name}": float(f"{x:.4g}") for name in errors for part, x in errors[name].items()}
     record = {"logs": ", ".join(Path(log).name for log in logs), **facts, **noted}
-    with replacing(options.out) as file:
-        file.write(network.model_copy(update={"training": record}).text())
+    write_text(options.out, network.model_copy(update={"training": record}).text())
     result: dict[str, Any] = {
         "file": str(options.out),
         "job": network.job,

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from hil.cli import train
-from hil.cli.fuzzy import BlockName, load_system, mistakes
-from hil.cli.options import Json, aligned, answer, compiling
-from hil.files import read_text, replacing
+from hil.cli.fuzzy import BlockName, load_system
+from hil.cli.options import Json, aligned, answer, compiling, mistakes
+from hil.files import read_text, write_text
 
 if TYPE_CHECKING:
     from controllers.design.neuro_fuzzy.knobs import Layer
@@ -53,7 +53,7 @@ def melt(
         before = rules_of(rules, block).system
         system = melting.melt(before, form, neurons)
         differences, lines = _differences(before, system, "the rule base")
-        write_network(Network(system, system), out)
+        write_text(out, Network(system, system).text())
     result = {"file": str(out), "form": form or melting.form_of(before), "rules": len(system.rules)}
     lines.append("Wrote {file}: {rules} rules, in the {form} form".format(**result))
     answer(as_json, result | {"differences": differences}, lines)
@@ -83,8 +83,7 @@ def extract(
             facts["differences"], notes = _differences(trained.system, system, "the network")
             lines += ["", *notes] * bool(notes)
     if out:
-        with replacing(out) as file:
-            file.write(write_toml(system, [], as_table=False))
+        write_text(out, write_toml(system, [], as_table=False))
         facts["file"], lines = str(out), [*lines, "", f"Wrote {out}"]
     answer(as_json, facts, lines)
 
@@ -105,12 +104,6 @@ def load_network(path: Path, block: str | None) -> "Network":
     network = rules_of(path, block)
     system = melting.melt(network.system)
     return replace(network, system=system, origin=system if network.origin is network.system else network.origin)
-
-
-def write_network(network: "Network", path: Path) -> None:
-    text = network.text()
-    with replacing(path) as file:
-        file.write(text)
 
 
 def layers_in(text: str | None) -> "list[Layer]":

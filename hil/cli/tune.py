@@ -2,25 +2,21 @@
 
 import contextlib
 import signal
-import sys
 import time
-from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from hil.cli.options import Json, Overrides, aligned, answer, compiling, parsed, tell
+from hil.cli.progress import progress_line
+from hil.cli.search_options import OtherRig, Scheduler, Seed, Threads, ranges
 
 if TYPE_CHECKING:
     from hil.tuning.saving import Saving
     from hil.tuning.tuner import Tuner
     from hil.tuning.workers import Workers
 
-OtherRig = Annotated[Path | None, typer.Option("--rig", metavar="RIG", help="In place of the scenario's rig file.")]
-Seed = Annotated[int | None, typer.Option(metavar="N", help="It fixes the result, whoever does the runs.")]
-Threads = Annotated[int | None, typer.Option(metavar="N", min=1, max=1024, help="By default, one for each core.")]
-Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")]
 SAVE_EVERY = 2.0
 MOST_LISTED = 60
 _ENDINGS = {
@@ -73,7 +69,7 @@ def tune(
 ) -> None:
     """Search a rig's settings for the least cost on some scenarios."""
     from controllers.execution.durations import parse_duration
-    from hil.files import replacing
+    from hil.files import write_text
 
     seconds = parsed("--for", parse_duration, lasting)
     options: dict[str, Any] = {"cost": cost, "from": start, "until": until, "ms": ms, "budget": budget, "seed": seed}
@@ -112,8 +108,7 @@ def tune(
             saving.keep()
         else:
             saving.progress.unlink(missing_ok=True)
-        with replacing(saving.page) as file:
-            file.write(outcome.page(summary))
+        write_text(saving.page, outcome.page(summary))
     result = outcome.as_json() | {"improved": outcome.improved, "passed": not faults, "failures": faults}
     result |= {"stopped": stopped, "evaluations": search.evaluations, "notes": [*tuner.notes, *notes]}
     result |= {"rig": written and str(written), "backup": backup and str(backup), "plot": str(saving.page)}
@@ -124,22 +119,6 @@ def tune(
     lines += ["It found nothing better than the rig has."] * (not outcome.improved)
     lines += [f"Wrote {written}." + f" Its old text is in {backup}." * bool(backup)] * bool(written)
     answer(as_json, result, [*lines, f"Before and after: {saving.page}"], failed=bool(faults))
-
-
-def ranges(given: list[str] | None) -> dict[str, Any] | None:
-    """Options such as `loop.kp=0.5..20`, as a table has them."""
-    found: dict[str, Any] = {}
-    for name, equals, span in (text.partition("=") for text in given or ()):
-        ends = [_number_or_text(end) for end in span.split("..")]
-        found[name.strip()] = (ends if len(ends) > 1 else span.strip()) if equals else True
-    return found or None
-
-
-def _number_or_text(text: str) -> float | str:
-    try:
-        return float(text)
-    except ValueError:
-        return text.strip()
 
 
 def _search(tuner: "Tuner", workers: "Workers", saving: "Saving", seconds: float | None) -> str:
@@ -155,7 +134,7 @@ def _search(tuner: "Tuner", workers: "Workers", saving: "Saving", seconds: float
         if droppable and not was:
             raise KeyboardInterrupt
 
-    with contextlib.ExitStack() as stack, contextlib.suppress(KeyboardInterrupt), progress() as show:
+    with contextlib.ExitStack() as stack, contextlib.suppress(KeyboardInterrupt), progress_line() as show:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             stack.callback(signal.signal, number, signal.signal(number, interrupt))
         while not (search.stopped or interrupted):
@@ -172,20 +151,3 @@ def _search(tuner: "Tuner", workers: "Workers", saving: "Saving", seconds: float
             if seconds is not None and now > began + seconds:
                 return search.stopped or "time"
     return search.stopped or "interrupt"
-
-
-@contextlib.contextmanager
-def progress() -> Iterator[Callable[[str], None]]:
-    """Shows a line that a terminal has rewritten in place, and that a log gets now and then."""
-    on_terminal, due = sys.stderr.isatty(), 0.0
-
-    def show(text: str) -> None:
-        nonlocal due
-        if (now := time.monotonic()) >= due:
-            print(f"\r{text}\x1b[K" if on_terminal else f"{text}\n", end="", file=sys.stderr, flush=True)
-            due = now + (0.1 if on_terminal else 5.0)
-
-    try:
-        yield show
-    finally:
-        print("\r\x1b[K" * on_terminal, end="", file=sys.stderr, flush=True)

@@ -9,7 +9,7 @@ import numpy as np
 from controllers.design.identification.study import Study
 from controllers.design.identification.trace import Array
 from hil import pages
-from hil.files import replacing
+from hil.files import write_text
 from hil.identification.description import Line
 from hil.records.trends import thinned
 
@@ -60,5 +60,4 @@ def write_fit_page(
         "yaxis3": {"domain": [0, 0.21], "title": {"text": "input"}},
         "shapes": [held | {"type": "rect", "fillcolor": green, "opacity": 0.08, "line": {"width": 0}}],
     }
-    with replacing(path) as file:
-        file.write(pages.page(title, [pages.table(lines), *map(pages.paragraph, notes), pages.plot(traces, layout)]))
+    write_text(path, pages.page(title, [pages.table(lines), *map(pages.paragraph, notes), pages.plot(traces, layout)]))

@@ -15,7 +15,7 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable, String
 
 from hil.errors import Failure
-from hil.files import read_text, replacing
+from hil.files import read_text, write_text
 from hil.rig.source import Table, Where, parse_toml
 
 Values = Mapping[Where, Any]
@@ -40,8 +40,7 @@ def rewrite(path: Path, text: str) -> Path:
     """Give a file a new text, and return its backup: NAME.1.bak, or the next number that is free."""
     backup = next(p for n in itertools.count(1) if not (p := path.with_name(f"{path.name}.{n}.bak")).exists())
     for target, content in ((backup, path.read_bytes().decode()), (path, text)):
-        with replacing(target, path.stat().st_mode & 0o777) as file:
-            file.write(content)
+        write_text(target, content, path.stat().st_mode & 0o777)
     shutil.copymode(backup, path)
     return backup
 
@@ -50,8 +49,7 @@ def extend(base: Path, new: Path, values: Values, comment: str = "") -> None:
     """Write a rig file that is `base` but for some values."""
     head = "".join(f"# {line}\n" for line in comment.splitlines())
     relative = os.path.relpath(base.parent.resolve() / base.name, new.parent.resolve())
-    with replacing(new) as file:
-        file.write(with_values(f"{head}extends = {tomlkit.item(relative).as_string()}\n", values, new.name))
+    write_text(new, with_values(f"{head}extends = {tomlkit.item(relative).as_string()}\n", values, new.name))
 
 
 def with_values(text: str, values: Values, name: str) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from controllers.design.genetic.selection import Numbers
 from hil.errors import Mistake
-from hil.files import apart, read_text, replacing
+from hil.files import apart, read_text, write_text
 from hil.rig.editing import edit, extend
 from hil.tuning.tuner import Tuner
 
@@ -68,8 +68,7 @@ class Saving:
 
     def keep(self) -> None:
         state = {"format": FORMAT, "of": self._digest, "written": self._written, "search": self._tuner.search.state()}
-        with replacing(self.progress) as file:
-            json.dump(state, file)
+        write_text(self.progress, json.dumps(state))
 
     def write(self, values: Numbers | None, in_place: bool, comment: str) -> Path | None:
         """Returns the backup, if the rig file itself was changed. A model file is never changed, but copied."""
@@ -77,8 +76,7 @@ class Saving:
         changes, trees = ({}, {}) if values is None else space.filled(values)
         for path, tree in trees.items():
             text, target = space.files[path].fair_copy(tree), self._files[path]
-            with replacing(target) as file:
-                file.write(text)
+            write_text(target, text)
             self._written[target.name] = _digest(text)
             changes |= dict.fromkeys(space.files[path].users, os.path.relpath(target.resolve(), home))
         if in_place:

@@ -11,7 +11,7 @@ from controllers.execution.fuzzy.sentences import KEYWORDS, find
 from controllers.execution.fuzzy.system import Output, System, identifier
 from hil.errors import Mistake
 from hil.logs import Reading
-from hil.training_logs import read_samples
+from hil.training.samples import read_samples
 
 FEWEST_ROWS = 20
 

@@ -1,0 +1,1 @@
+"""From logs to what networks, maps and neuro-fuzzy systems are trained on."""
