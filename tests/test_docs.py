@@ -1,24 +1,19 @@
 """The docs' commands, rig files and code are run."""
 
 import re
-import shlex
 
 import pytest
 
 from hil.reference import reference
-from tests.support.command import hil
+from tests.support.manual import DOCS, fenced, follow
 from tests.support.outside import ROOT
 from tests.support.rigs import Simulated, oven, scenario_file
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def fenced(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
 
 
 def test_the_reference_is_that_of_todays_models():
-    assert (ROOT / "docs" / "reference.md").read_text() == reference(), "run `make docs`"
+    assert (DOCS / "reference.md").read_text() == reference(), "run `make docs`"
     assert [line for line in reference().splitlines() if line.endswith("|  |")] == [], "a key has no description"
 
 
@@ -31,15 +26,8 @@ def test_each_link_leads_somewhere_and_the_readme_lists_each_page(page):
 
 @pytest.mark.long
 def test_the_commands_of_getting_started_run_in_order(tmp_path):
-    commands = [
-        shlex.split(line[2:]) for block in fenced("getting-started.md", "console") for line in block.splitlines()
-    ]
-    for program, *arguments in commands:
-        if program == "cd":
-            tmp_path /= arguments[0]
-        else:
-            hil(*arguments, cwd=tmp_path)
-    assert {"oven.csv", "run.csv", "run.html"} <= {path.name for path in tmp_path.iterdir()}
+    folder = follow(tmp_path, *fenced("getting-started.md", "console"))
+    assert {"oven.csv", "run.csv", "run.html"} <= {path.name for path in folder.iterdir()}
 
 
 def test_the_rig_file_pages_oven_settles(tmp_path):

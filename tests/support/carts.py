@@ -1,16 +1,11 @@
-"""The cart plants on their own, and the examples that control them."""
+"""The cart plants on their own."""
 
 import numpy as np
 
 from controllers.execution.engine import RECORD, Engine
 from controllers.execution.program import Program
-from hil.rig.rig import Rig
-from hil.rig.scenario import Scenario
-from hil.rig.source import Source
-from hil.simulation import Simulation
 from plant_emulators.plant import PLANTS
 from tests.support.bench import block
-from tests.support.command import EXAMPLES
 
 
 class Cart:
@@ -35,12 +30,3 @@ class Cart:
         rows = np.empty((scans, len(self.program.columns)))
         self.sequence.run(scans, rows=rows)
         return dict(zip(self.program.columns, rows.T, strict=True))
-
-
-def play(scenario, *overrides, rig=None):
-    """An example's scenario with no wires: its failed verdicts, and its signals."""
-    played = Scenario(Source(EXAMPLES / scenario))
-    simulation = Simulation(Rig(played.rig_source(rig and played.source.path.parent / rig, overrides)), played)
-    rows = np.concatenate([rows.copy() for rows in simulation.run()])
-    failed = [str(verdict) for verdict in simulation.verdicts() if not verdict.passed]
-    return failed, dict(zip(simulation.rig.program.columns, rows.T, strict=True))

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tests.support.carts import play
 from tests.support.command import EXAMPLES
+from tests.support.rigs import play
 
 FURNACE = EXAMPLES / "reheating-furnace"
 ZONES = ("heat1", "heat2", "soak")

@@ -1,7 +1,6 @@
 """Fuzzy systems for tests: the manual's examples, random ones, and fuzzylite's results."""
 
 import io
-import re
 import subprocess
 import tomllib
 
@@ -10,14 +9,14 @@ import numpy as np
 from controllers.design.fuzzy.evaluation import evaluate
 from controllers.execution.fuzzy.formats import read_system
 from tests.support.bench import block
-from tests.support.outside import ROOT, needs
+from tests.support.manual import fenced
+from tests.support.outside import needs
 
 PUBLIC = ["SimpleDimmer", "approximation", "investment_portfolio", "mam22", "slbb", "slcp", "tank", "tanksg", "tipper"]
 
 
 def manual_text(name):
-    examples = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/fuzzy.md").read_text(), re.DOTALL)
-    return next(text for text in examples if text.startswith(f"[blocks.{name}]"))
+    return next(text for text in fenced("fuzzy.md", "toml") if text.startswith(f"[blocks.{name}]"))
 
 
 def from_manual(name):

@@ -6,6 +6,7 @@ from hil.rig.rig import Rig
 from hil.rig.scenario import Scenario
 from hil.rig.source import Source
 from hil.simulation import Simulation
+from tests.support.command import EXAMPLES
 
 OVEN = """
 [rig]
@@ -70,9 +71,9 @@ def scenario_file(folder, duration, text="", rig="rig.toml"):
 class Simulated:
     """A scenario run to its end, with each signal as an item."""
 
-    def __init__(self, scenario_path):
+    def __init__(self, scenario_path, rig=None, overrides=()):
         scenario = Scenario(Source(scenario_path))
-        self.simulation = Simulation(Rig(scenario.rig_source(None, ())), scenario)
+        self.simulation = Simulation(Rig(scenario.rig_source(rig, overrides)), scenario)
         rows = np.concatenate([rows.copy() for rows in self.simulation.run()])
         self.signals = dict(zip(self.simulation.rig.program.columns, rows.T, strict=True))
         self.trips = self.simulation.panel.history
@@ -82,6 +83,13 @@ class Simulated:
 
     def at(self, name, seconds):
         return self[name][round(seconds / self.simulation.rig.period)]
+
+
+def play(scenario, *overrides, rig=None):
+    """An example's scenario with no wires: its failed verdicts, and its signals."""
+    path = EXAMPLES / scenario
+    run = Simulated(path, rig and path.parent / rig, overrides)
+    return [str(verdict) for verdict in run.simulation.verdicts() if not verdict.passed], run.signals
 
 
 def simulate(folder, duration, changes="", steps=""):

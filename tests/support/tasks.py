@@ -1,10 +1,10 @@
 """The oven with the tasks of the manual's page."""
 
-from tests.support.outside import ROOT
+from tests.support.manual import DOCS, fenced
 from tests.support.rigs import OVEN, Simulated, scenario_file, step
 
-PAGE = (ROOT / "docs" / "tasks.md").read_text()
-BAKING = PAGE.split("```toml\n")[1].partition("```")[0]
+PAGE = (DOCS / "tasks.md").read_text()
+BAKING = fenced("tasks.md", "toml")[0]
 BAKE = step(0, task='name = "bake"')
 
 

@@ -1,16 +1,14 @@
-import re
-
 import numpy as np
 import pytest
 
 from hil.errors import Mistake
 from hil.rig.rig import Rig
-from tests.support.outside import ROOT
+from tests.support.manual import fenced
 from tests.support.rigs import Simulated, scenario_file, step
 from tests.support.serial_lines import BINARY_CART, TEXT_CART, cart
 from tests.support.stands import Played
 
-MANUAL = re.findall(r"```toml\n(.*?)```", (ROOT / "docs" / "serial.md").read_text(), re.DOTALL)
+MANUAL = fenced("serial.md", "toml")
 STREAM, TCLAB, FRAMES = MANUAL
 
 

@@ -1,5 +1,4 @@
 import re
-import shlex
 import shutil
 
 import numpy as np
@@ -7,7 +6,8 @@ import pytest
 from scipy import signal
 
 from tests.support.command import EXAMPLES, hil, hil_json
-from tests.support.outside import ROOT, shared_data
+from tests.support.manual import fenced, follow
+from tests.support.outside import shared_data
 from tests.support.responses import noise, response, steps
 from tests.support.rigs import Simulated, scenario_file
 
@@ -156,7 +156,5 @@ def test_the_pages_commands_run_in_order(tmp_path):
     shutil.copy(shared_data("tclab/siso_step_kelvin.csv"), tmp_path / "step.csv")
     shutil.copy(shared_data("tclab/mimo_steps_1s.csv"), tmp_path / "two.csv")
     shutil.copytree(EXAMPLES / "oven", tmp_path / "oven")
-    blocks = re.findall(r"```console\n(.*?)```", (ROOT / "docs" / "identify.md").read_text(), re.S)
-    for line in re.findall(r"(?m)^\$ hil (.*)", "".join(blocks)):
-        hil(*shlex.split(line), cwd=tmp_path)
+    follow(tmp_path, *fenced("identify.md", "console"))
     assert (tmp_path / "lab" / "rig-tuned.toml").exists()

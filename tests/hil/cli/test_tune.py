@@ -10,7 +10,7 @@ import pytest
 
 from hil.errors import Mistake
 from tests.support.command import HIL, PATIENCE, hil, hil_json, until
-from tests.support.outside import ROOT
+from tests.support.manual import fenced, follow
 from tests.support.rigs import scenario_file, step
 from tests.support.tuning import command, short_oven
 
@@ -172,14 +172,7 @@ def test_a_campaign_refuses_what_cannot_be_varied(tmp_path, vary, words):
 
 @pytest.mark.long
 def test_the_commands_of_the_page_run_in_order(tmp_path):
-    page = (ROOT / "docs" / "tuning.md").read_text()
-    for block in page.split("```")[1::2]:
-        language, first, *lines = block.splitlines()
-        if language == "toml" and first.endswith(".toml"):
-            (tmp_path / first.removeprefix("# ")).write_text("\n".join(lines))
-        for line in [first, *lines] if language == "console" else ():
-            program, *arguments = shlex.split(line[2:])
-            if program == "cd":
-                tmp_path /= arguments[0]
-            else:
-                hil(*arguments, cwd=tmp_path)
+    start, *later = fenced("tuning.md", "console")
+    folder = follow(tmp_path, start)
+    (folder / "tune.toml").write_text(fenced("tuning.md", "toml")[0])
+    follow(folder, *later)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from tests.support.carts import play
 from tests.support.furnace import FURNACE, ZONES
+from tests.support.rigs import play
 
 STANDS, RUNS = 600, 6000
 

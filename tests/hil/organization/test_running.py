@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 from hil.desks.tasks import Organization
-from tests.support.carts import play
 from tests.support.command import EXAMPLES
-from tests.support.rigs import step
+from tests.support.rigs import play, step
 from tests.support.tasks import BAKE, PAGE, Baked
 
 RIG = EXAMPLES / "pendulum" / "rig.toml"

@@ -10,7 +10,7 @@ import pytest
 
 import hil
 from tests.support.command import EXAMPLES, PATIENCE, until
-from tests.support.outside import ROOT
+from tests.support.manual import fenced
 
 OVEN = EXAMPLES / "oven" / "rig.toml"
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
@@ -33,7 +33,7 @@ def test_documented_tests_run_in_a_project_with_its_own_drivers_package(tmp_path
     (tmp_path / "drivers").mkdir()
     (tmp_path / "drivers" / "__init__.py").write_text("MINE = True")
     (tmp_path / "rig.toml").write_text(OVEN.read_text())
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "testing.md").read_text(), re.DOTALL)
+    examples = fenced("testing.md", "python")
     (tmp_path / "test_oven.py").write_text("\n".join([*examples, USERS_OWN]))
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
     command = [*PYTEST, "--basetemp", "scratch"]

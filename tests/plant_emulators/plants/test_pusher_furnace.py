@@ -5,8 +5,9 @@ import pytest
 from pydantic import ValidationError
 
 from plant_emulators import steel
-from tests.support.carts import Cart, play
+from tests.support.carts import Cart
 from tests.support.furnace import FURNACE, ZONES
+from tests.support.rigs import play
 
 
 def furnace(period=1.0, **settings):

@@ -1,5 +1,4 @@
 import json
-import re
 
 import numpy as np
 import pytest
@@ -7,7 +6,7 @@ import pytest
 from hil.errors import Mistake
 from hil.rig.rig import Rig
 from tests.support.command import EXAMPLES, hil_json
-from tests.support.outside import ROOT
+from tests.support.manual import fenced
 from tests.support.rigs import Simulated, oven, scenario_file, simulate, step
 from tests.support.stands import Played
 from tests.support.zones import played, rig_file, rule, setpoints
@@ -272,7 +271,7 @@ def test_tuning_runs_the_rules(tmp_path):
     assert Rig.load(tmp_path / "rig-tuned.toml").circuit.blocks["loop"].block.kp != 2
 
 
-@pytest.mark.parametrize("text", re.findall(r"```toml\n(.*?)```", (ROOT / "docs" / "rules.md").read_text(), re.S))
+@pytest.mark.parametrize("text", fenced("rules.md", "toml"))
 def test_the_manuals_rules_run_on_the_oven(tmp_path, text):
     zones = setpoints(top_temp=1000, floor_temp=1000) * ("zones" in text)
     run = simulate(tmp_path, "20 s", zones + text)

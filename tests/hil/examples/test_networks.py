@@ -5,9 +5,9 @@ import shutil
 import numpy as np
 import pytest
 
-from tests.support.carts import play
 from tests.support.command import EXAMPLES, hil
-from tests.support.outside import ROOT
+from tests.support.manual import commands, fenced, follow
+from tests.support.rigs import play
 
 CONTROLLERS = ("rig", "copied", "inverse", "internal-model", "indirect")
 RELEASES = {"aligned": (1, 1), "upper": (0, 1), "opposite": (1, -1)}
@@ -55,14 +55,9 @@ def test_the_examples_own_commands_make_models_that_do_as_well_over_the_wire_too
 
 @pytest.mark.long
 def test_the_commands_of_the_manual_run_in_order(tmp_path):
-    blocks = re.findall(r"```console\n(.*?)```", (ROOT / "docs" / "networks.md").read_text(), re.S)
-    commands = [shlex.split(line[2:]) for block in blocks for line in block.splitlines() if line.startswith("$ ")]
-    assert len(commands) > 8
-    for program, *arguments in commands:
-        if program == "cd":
-            tmp_path /= arguments[0]
-        else:
-            hil(*arguments, cwd=tmp_path)
+    blocks = fenced("networks.md", "console")
+    assert len(commands(*blocks)) > 8
+    follow(tmp_path, *blocks)
 
 
 def largest_tilt(folder, rig, lower, upper):

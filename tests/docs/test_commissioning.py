@@ -1,6 +1,4 @@
 import os
-import re
-import shlex
 from pathlib import Path
 
 import pytest
@@ -9,20 +7,17 @@ from hil.rig.rig import Rig
 from hil.tag_import.conversion import convert
 from hil.tag_import.exports import read_export
 from tests.support.command import EXAMPLES, Running, hil, until
+from tests.support.manual import commands, fenced
 from tests.support.outside import ROOT
 from tests.support.programmed_plc import ProgrammedPlc
 
 USUAL_URL = "modbus-tcp://127.0.0.1:5020"
 
 
-def fenced(language, *pages):
-    return re.findall(rf"(?s)```{language}\n(.*?)```", "".join((ROOT / "docs" / page).read_text() for page in pages))
-
-
 def test_every_file_on_the_pages_that_it_leads_to_is_valid(tmp_path):
     export = read_export(ROOT / "tests" / "hil" / "tag_import" / "samples" / "kepware.csv")
     (tmp_path / "tags.toml").write_text(convert(export, order="CDAB").text)
-    driven, kiln, chiller, stand_in = fenced("toml", "devices.md", "stand-in.md")
+    driven, kiln, chiller, stand_in = fenced("devices.md", "toml") + fenced("stand-in.md", "toml")
     (tmp_path / "chiller.toml").write_text(chiller)
     chilled = kiln.replace("watlow-ez-zone-pm", "chiller.toml").replace('"pv"', '"supply"') + "scale = 1"
     outputs = []
@@ -34,17 +29,16 @@ def test_every_file_on_the_pages_that_it_leads_to_is_valid(tmp_path):
 
 @pytest.mark.long
 def test_the_guide_leads_from_a_probe_through_a_pulled_cable_to_arming(tmp_path):
-    probe, check, read, monitor, look, arm, recover, control = fenced("console", "commissioning.md")
+    probe, check, read, monitor, look, arm, recover, control = fenced("commissioning.md", "console")
     data = Path(os.environ["XDG_STATE_HOME"], "hil", "oven")
     data.parent.mkdir()
     with ProgrammedPlc("Oven", thermocouple=200) as plc:
         (tmp_path / "rig.toml").write_text((EXAMPLES / "oven/rig.toml").read_text().replace(USUAL_URL, plc.url))
 
         def follow(block, first_status=0):
-            lines = block.replace(USUAL_URL, plc.url).splitlines()
             return [
-                hil(*shlex.split(line.removeprefix("$ hil ")), cwd=tmp_path, status=0 if index else first_status).stdout
-                for index, line in enumerate(lines)
+                hil(*arguments, cwd=tmp_path, status=0 if index else first_status).stdout
+                for index, (_, *arguments) in enumerate(commands(block.replace(USUAL_URL, plc.url)))
             ]
 
         assert "scale = 0.1" in follow(probe)[1]

@@ -1,12 +1,10 @@
 """The rig files and the commands on the pages for modes, alarms and programs."""
 
-import shlex
-
 import pytest
 
 from tests.support.command import Running, hil
+from tests.support.manual import commands, fenced
 from tests.support.rigs import oven, simulate, step
-from tests.test_docs import fenced
 
 
 def tables(*pages):
@@ -25,6 +23,6 @@ def test_their_commands_run_in_order(tmp_path):
     with Running(rig, tmp_path / "data", "--emulate", "--arm", "--speed", "10") as run:
         run.reaches("armed")
         for page in ("modes.md", "alarms.md", "programs.md"):
-            for line in fenced(page, "console")[0].splitlines():
-                assert hil(*shlex.split(line)[2:], "--data", run.data).stdout
+            for _, *arguments in commands(fenced(page, "console")[0]):
+                assert hil(*arguments, "--data", run.data).stdout
         run.reaches("monitoring")

@@ -9,11 +9,11 @@ import pytest
 from controllers.design.neuro_fuzzy.melting import melt
 from controllers.design.neuro_fuzzy.network import Network
 from controllers.execution.fuzzy.formats import read_system
-from tests.support.carts import play
 from tests.support.command import EXAMPLES, hil, hil_json
 from tests.support.furnace import FURNACE, ZONES, total
 from tests.support.fuzzy import results
-from tests.test_docs import fenced
+from tests.support.manual import fenced, follow
+from tests.support.rigs import play
 
 LATER = [f'emulator.drive_delay.{zone}_fuel="10 s"' for zone in ZONES]
 
@@ -26,15 +26,12 @@ def test_each_form_meets_the_expectation_that_pi_alone_fails(rig):
 
 @pytest.mark.long
 def test_the_manuals_commands_train_networks_that_pass(tmp_path):
-    for line in "".join(fenced("neuro-fuzzy.md", "console")).splitlines():
-        program, *arguments = shlex.split(line[2:])
-        if program == "cd":
-            tmp_path /= arguments[0]
-            for shipped in tmp_path.glob("*.json"):
-                shipped.unlink()
-        else:
-            hil(*arguments, cwd=tmp_path)
-    assert "if temp is hot and flow is heavy then valve is most with" in (tmp_path / "learned.toml").read_text()
+    lines = "".join(fenced("neuro-fuzzy.md", "console")).splitlines()
+    folder = follow(tmp_path, *lines[:2])
+    for shipped in folder.glob("*.json"):
+        shipped.unlink()
+    follow(folder, *lines[2:])
+    assert "if temp is hot and flow is heavy then valve is most with" in (folder / "learned.toml").read_text()
 
 
 def test_the_manuals_network_raises_a_cold_zones_fuel_only_while_producing():

@@ -8,11 +8,10 @@ import numpy as np
 import pytest
 
 from benchmarks import furnace as tables
-from tests.support.carts import play
 from tests.support.command import hil, hil_json
 from tests.support.furnace import FURNACE, scores, total
-from tests.support.outside import ROOT
-from tests.test_docs import fenced
+from tests.support.manual import DOCS, fenced, follow
+from tests.support.rigs import play
 
 BASELINE = {
     "throughput": (3.2, 267),
@@ -99,7 +98,7 @@ def test_the_predictions_models_are_those_that_identify_finds(tmp_path):
 
 @pytest.mark.long
 def test_the_pages_tables_are_todays():
-    page = (ROOT / "docs" / "furnace.md").read_text().splitlines()
+    page = (DOCS / "furnace.md").read_text().splitlines()
     for heading, _, *rows in (tables.summary(), tables.cases("suite"), tables.cases("unseen")):
         for row, shown in zip(rows, page[page.index(heading) + 2 :], strict=False):
             today, printed = ([float(x) for x in re.findall(r" (\d[\d.]*)", line)] for line in (row, shown))
@@ -108,10 +107,5 @@ def test_the_pages_tables_are_todays():
 
 @pytest.mark.long
 def test_the_pages_commands_run_in_order(tmp_path):
-    for line in fenced("furnace.md", "console")[0].splitlines():
-        program, *arguments = line.split()[1:]
-        if program == "cd":
-            tmp_path /= arguments[0]
-        else:
-            hil(*arguments, cwd=tmp_path)
-    assert {"door.csv", "door-pi.csv"} <= {path.name for path in tmp_path.iterdir()}
+    folder = follow(tmp_path, *fenced("furnace.md", "console"))
+    assert {"door.csv", "door-pi.csv"} <= {path.name for path in folder.iterdir()}
