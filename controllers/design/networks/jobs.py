@@ -22,6 +22,9 @@ CALM = 0.05
 """An input whose spread in a window is under this share of its whole spread has stayed put."""
 HORIZONS = (10, 100)
 """A plant model learns to run by itself for this many samples first, since a long run's error has many hollows."""
+PIECES, PIECE, ALIKE = 10, 10_000, 1.25
+"""From a very long log it learns in so many pieces of so many rows. If it is then off by over `ALIKE` times as much in
+some other piece as in the worst of those, it learns from all the rows instead."""
 
 
 @dataclass(frozen=True)
@@ -80,20 +83,49 @@ def plant_model(
     given, wanted = _signals(samples, inputs), [samples.signal(output, range(1, order + 1))]
     recipe = _with_path(recipe, True)
     lesson = _lesson(samples, given, wanted, False)
-    goal, runs_free = _goal(recipe, wanted), order > 0 and horizon != 1
+
+    def trained(part: Lesson) -> Trained:
+        layers, outcome, held = _train_plant(part, wanted[0], recipe, horizon)
+        network = _network("plant", samples, given, wanted, layers, outcome.weights, recipe)
+        return Trained(network, outcome, part.rows, held, _misses(network, part, horizon))
+
+    if len(lesson.rows) > 2 * PIECES * PIECE:
+        chosen = _telling_pieces(lesson.targets[0], recipe.seed)
+        draft = trained(Lesson(lesson.rows[chosen], lesson.features.take(chosen, 1), lesson.targets.take(chosen, 1)))
+        errors, held = _misses(draft.network, lesson, horizon), np.ones(len(lesson.rows), bool)
+        if _worst_piece(errors) <= ALIKE * _worst_piece(draft.misses):
+            held[chosen] = draft.held
+            return replace(draft, rows=lesson.rows, held=held, misses=errors)
+    return trained(lesson)
+
+
+def _telling_pieces(output: Numbers, seed: int) -> Rows:
+    """Half are those in which the output moves most, and half are drawn from the rest."""
+    order = np.argsort(-output[: len(output) // PIECE * PIECE].reshape(-1, PIECE).var(axis=1))
+    drawn = np.random.default_rng(seed).choice(order[PIECES // 2 :], PIECES // 2, replace=False)
+    return (np.sort([*order[: PIECES // 2], *drawn])[:, np.newaxis] * PIECE + np.arange(PIECE)).ravel()
+
+
+def _worst_piece(errors: Numbers) -> float:
+    return float(np.sqrt(np.add.reduceat(errors[0] ** 2, range(0, errors.shape[1], PIECE)).max() / PIECE))
+
+
+def _train_plant(
+    lesson: Lesson, output: Signal, recipe: Recipe, horizon: int | None
+) -> tuple[Table, Outcome, NDArray[np.bool_]]:
+    goal, runs_free = _goal(recipe, [output]), bool(output.lags) and horizon != 1
     first = replace(recipe, prune=False, epochs=min(recipe.epochs or 5, 5), method=None) if runs_free else recipe
     layers, outcome, held = train_on_table(lesson.features, lesson.targets, first, 0.0 if runs_free else goal)
     stages = [*(h for h in HORIZONS if h < (horizon or len(held) / 2)), horizon] if runs_free else []
     epochs = outcome.epochs
     for stage in stages:
-        run = FreeRun(layers, lesson.features, wanted[0], lesson.rows, stage)
+        run = FreeRun(layers, lesson.features, output, lesson.rows, stage)
         fit, judge = (FreeFit(run, lesson.targets[0], counts) for counts in (~held, held if held.any() else ~held))
         brief = replace(first, epochs=min(recipe.epochs or 15, 15))
         now, aim = (replace(recipe, batch=None), goal) if stage == horizon else (brief, 0.0)
         outcome = train(layers, outcome.weights, fit, judge.error, now, aim)
         epochs += outcome.epochs
-    network = _network("plant", samples, given, wanted, layers, outcome.weights, recipe)
-    return Trained(network, replace(outcome, epochs=epochs), lesson.rows, held, misses(network, samples, horizon)[1])
+    return layers, replace(outcome, epochs=epochs), held
 
 
 def inverse_samples(samples: Samples, moved: str, output: str, ahead: int) -> Samples:
@@ -133,7 +165,9 @@ def likely_delays(samples: Samples, inputs: Sequence[str], output: str, order: i
     """For each input, the run of `terms` lags with which a linear model foresees the output best."""
     longest = min(max(stretch.stop - stretch.start for stretch in samples.stretches) // 10, 200) + 1
     rows = samples.rows(max(longest + terms, order))
-    rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), 5000)).astype(int)]
+    if len(rows) > 5000:
+        # Evenly spaced rows can fall in step with the input's moves, and miss them all.
+        rows = np.sort(np.random.default_rng(0).choice(rows, min(len(rows), max(5000, 20_000 // len(inputs))), False))
     lags = dict.fromkeys(inputs, range(1, 1 + terms))
     signals = [*(samples.signal(name) for name in inputs), samples.signal(output)]
 
@@ -151,12 +185,16 @@ def likely_delays(samples: Samples, inputs: Sequence[str], output: str, order: i
 def misses(network: Network, samples: Samples, horizon: int | None = None) -> tuple[Rows, Numbers]:
     """The rows of a log that have enough of a past, and by how much each output is too high in them."""
     lesson = _lesson(samples, network.inputs, network.outputs, network.incremental)
+    return lesson.rows, _misses(network, lesson, horizon)
+
+
+def _misses(network: Network, lesson: Lesson, horizon: int | None) -> Numbers:
     if network.job == "plant":
         run = FreeRun(network.table, lesson.features, network.outputs[0], lesson.rows, horizon)
         results = run.results(network.weights)
     else:
         results = Sweep(network.table, lesson.features).results(network.weights)
-    return lesson.rows, (results - lesson.targets) * [[signal.spread] for signal in network.outputs]
+    return (results - lesson.targets) * [[signal.spread] for signal in network.outputs]
 
 
 def _signals(samples: Samples, inputs: Lags) -> list[Signal]:

@@ -1,6 +1,10 @@
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
+from controllers.design.networks import jobs
+from controllers.design.networks.samples import Samples
+from controllers.design.networks.training import Recipe
 from controllers.execution.model_file import read_model
 from controllers.execution.networks.model import Network
 from hil.errors import Failure, Mistake
@@ -121,6 +125,27 @@ def test_a_plant_model_finds_its_delay_and_runs_by_itself_near_the_noise_on_anot
     bench = Bench({"net": block("network", file=log.with_suffix(".json"))}, "u", 2.0)
     assert np.std((bench.feed("net", u=u[:-1]) - y[1:])[100:]) < 0.06
     assert train("plant", log, f"{PLANT} --hidden 0 --force")["rmse"]["y"]["held_back"] > 0.15
+
+
+@pytest.mark.parametrize("is_alike", [True, False])
+def test_a_very_long_log_teaches_in_pieces_unless_the_rest_is_unlike_them(tmp_path, monkeypatch, is_alike):
+    monkeypatch.setattr(jobs, "PIECE", 200)
+    time, u, y = np.loadtxt(plant_log(tmp_path / "a.csv", rows=12_000), delimiter=",", skiprows=1).T
+    if not is_alike:
+        # Where the plant rests, so that no piece of it is among the liveliest.
+        u[6000:6200], y[6000:6200] = 1.0, 3.0
+    samples = Samples({"u": u, "y": y}, [slice(0, len(time))], 2.0)
+    trained = jobs.plant_model(samples, {"u": [7]}, "y", 1, Recipe(hidden=(3,)))
+    assert len(trained.rows) == 12_000 - 7
+    assert ((~trained.held).sum() <= 2000) == is_alike
+    assert np.median(np.abs(trained.misses[0, trained.held])) < 0.06
+
+
+def test_the_delay_is_found_in_a_long_log_whose_input_moves_like_clockwork():
+    random = np.random.default_rng(0)
+    u = np.repeat(random.uniform(0, 4, 5000), 200)
+    y = lfilter([0] * 40 + [0.2], [1, -0.9], u) + random.normal(0, 0.05, len(u))
+    assert 40 in jobs.likely_delays(Samples({"u": u, "y": y}, [slice(0, len(u))], 1.0), ["u"], "y", 2, 3)["u"]
 
 
 def test_no_lag_reaches_from_one_log_into_the_next(tmp_path):
