@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,6 +43,7 @@ class Role(IntEnum):
 
 
 _ROLES = {Fixed: Role.SETTING, State: Role.STATE, Learned: Role.LEARNED}
+_SCALARS = (float, int, Expression)
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,7 @@ class Call:
     every: int = 1
 
 
-@dataclass(frozen=True)
-class Field:
+class Field(NamedTuple):
     slot: int
     shape: tuple[int, ...]
     role: Role
@@ -154,14 +154,15 @@ class Program:
         except ValueError as error:
             raise ValueError(f"every = {error}") from None
         contents, result_names = _contents(placed, placed.every * self.period)
-        # Scalars come first, in an order that only the kind decides, so compiled code knows their offsets.
-        used = _used(kinds.module_of(block))
-        order = sorted(contents, key=lambda n: (n != "first", n not in used, contents[n][1] != (), n))
-        for name in order:
+        arrays, values = frozenset(name for name, (_, shape, _) in contents.items() if shape), self.values
+        for name in _order(kinds.module_of(block), tuple(contents), arrays):
             items, shape, role = contents[name]
-            slot = self.reserve([math.nan if isinstance(item, Expression) else item for item in items], role)
-            placed.fields[name] = Field(slot, shape, role)
-            placed.inputs += [(name, slot + i, x) for i, x in enumerate(items) if isinstance(x, Expression)]
+            placed.fields[name] = Field(len(values), shape, role)
+            if Expression in map(type, items):
+                placed.inputs += [(name, len(values) + i, x) for i, x in enumerate(items) if isinstance(x, Expression)]
+                items = [math.nan if isinstance(item, Expression) else item for item in items]
+            values += items
+            self.roles += [role] * len(items)
         for name, names in result_names.items():
             placed.results.update(zip(names, placed.fields[name].slots, strict=True))
         self.placed.append(placed)
@@ -170,13 +171,14 @@ class Program:
     def call(self, stage: str, placed: Placed, feeds: Mapping[int, int], function: str = "step") -> None:
         """Append a block's step or track. `feeds` maps each of its input slots to the slot that fills it."""
         module = kinds.module_of(placed.block)
-        used = {name: f for name, f in placed.fields.items() if name in _used(module)}
+        names, stateful = _used(module), Role.STATE
+        used = {name: f for name, f in placed.fields.items() if name in names}
         arrays = {name: f for name, f in used.items() if f.shape}
-        state = [f.slot for f in placed.fields.values() if f.role == Role.STATE and not f.shape]
+        state = [slot for slot, shape, role in placed.fields.values() if role == stateful and not shape]
         plain_results = all(used.get(name) == Field(slot, (), Role.SIGNAL) for name, slot in placed.results.items())
-        kernel = Kernel(
+        kernel = _one_kernel(
             getattr(module, function),
-            tuple(name for name, f in used.items() if not f.shape),
+            tuple([name for name in used if name not in arrays]),
             tuple((name, len(f.shape)) for name, f in arrays.items()),
             placed.block.sees_bad,
             tuple(placed.results) if plain_results else None,
@@ -213,24 +215,33 @@ def _used(module: Any) -> frozenset[str]:
     return frozenset({"first"}.union(*(names_in(function) for function in functions)))
 
 
+@cache
+def _order(module: Any, names: tuple[str, ...], arrays: frozenset[str]) -> list[str]:
+    """Scalars come first, in an order that only the kind decides, so compiled code knows their offsets."""
+    return sorted(names, key=lambda name: (name != "first", name not in _used(module), name in arrays, name))
+
+
+_one_kernel = cache(Kernel)
 _Contents = dict[str, tuple[list[Any], tuple[int, ...], Role]]
 
 
 def _contents(placed: Placed, period: float) -> tuple[_Contents, dict[str, Sequence[str]]]:
     """The items, shape and role of each field, and the result names that each field holds."""
-    block = placed.block
+    block, setting = placed.block, Role.SETTING
     contents: _Contents = {}
     for name, value in block.__dict__.items():
-        value = list(value.values()) if isinstance(value, dict) else value
-        if value is None or isinstance(value, int | float | Expression):
-            contents[name] = ([math.nan if value is None else value], (), Role.SETTING)
-        elif isinstance(value, list | tuple):
-            array = np.array(value, dtype=object)
-            if array.ndim <= 2 and all(isinstance(item, int | float | Expression) for item in array.flat):
+        if value is None or isinstance(value, _SCALARS):
+            contents[name] = ([math.nan if value is None else value], (), setting)
+        elif isinstance(value, (list, tuple, dict)):
+            array = np.array(list(value.values()) if isinstance(value, dict) else value, dtype=object)
+            if array.ndim <= 2 and all(isinstance(item, _SCALARS) for item in array.flat):
                 contents[name] = (list(array.flat), array.shape, Role.SETTING)
     results: dict[str, Sequence[str]] = {name: [name] for name in block.results}
     contents |= {name: ([math.nan], (), Role.SIGNAL) for name in results}
     for name, memory in block.memory(period).items():
+        if (role := _ROLES.get(type(memory))) and type(number := getattr(memory, "value", None)) is float:
+            contents[name] = ([number], (), role)
+            continue
         if isinstance(memory, Results):
             results[name] = memory.names
             contents[name] = ([math.nan] * len(memory.names), (len(memory.names),), Role.SIGNAL)
