@@ -48,8 +48,11 @@ class Plc:
             self._clear()
 
     def resume(self) -> None:
+        """What was written before its first scan is stale, and no watchdog has timed it."""
         self._halts -= 1
-        self._counted_at = self.clock()
+        if self.running:
+            self.latched = False
+            self._clear()
 
     def sense(self) -> None:
         for point in self.served.sensors if self.running else ():
