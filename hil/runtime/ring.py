@@ -31,7 +31,9 @@ class Ring:
         """A `deep` ring is for lock-step, where ten seconds pass in no time."""
         wanted = max(math.ceil(HOLDS / period), (1 << 20) // columns if deep else 16)
         self.capacity, self._deep = min(wanted, _MOST_BYTES // (8 * columns)), deep
-        self._head = head = -(-8 * (_COUNTERS + 2 * _BINS) // mmap.PAGESIZE) * mmap.PAGESIZE
+        head = -(-8 * (_COUNTERS + 2 * _BINS) // mmap.PAGESIZE) * mmap.PAGESIZE
+        # The first ring's counts and timing serve all the later ones.
+        self._lasting = 0 if offset else head
         # One spare row takes the scans that find the ring full, so that the status stays current.
         size = head + 8 * columns * (self.capacity + 1)
         self.end = offset + -(-size // mmap.PAGESIZE) * mmap.PAGESIZE
@@ -59,7 +61,7 @@ class Ring:
 
     def release(self) -> None:
         """Give back the memory of rows that nobody needs any more."""
-        self._memory.madvise(mmap.MADV_REMOVE, self._head)
+        self._memory.madvise(mmap.MADV_REMOVE, self._lasting)
 
     def close(self) -> None:
         os.close(self.descriptor)

@@ -18,16 +18,18 @@ PACED_BELOW = 0.01
 """At shorter periods, even those hand-overs would add up to a missed scan."""
 SHARE = 0.4
 """Of a period."""
+TO_COLLECT = 0.5e-6
+"""Seconds for each object, in a full garbage collection."""
 
 
 class Slack:
     def __init__(self, period: float, in_real_time: bool) -> None:
         self._period, self._is_paced = period, in_real_time and period < PACED_BELOW
-        self.is_busy = False
+        self.is_busy = self._has_garbage = False
         self._turn, self._until = threading.Event(), 0.0
 
     async def run(self, work: Callable[[], Result]) -> Result:
-        """On a thread. What it makes is left out of all later garbage collections."""
+        """On a thread. What it makes is never collected, if looking through that would take too much of a period."""
         usual, self.is_busy = sys.getswitchinterval(), True
         sys.setswitchinterval(GIVE_WAY)
         pool = ThreadPoolExecutor(1, initializer=self._pace if self._is_paced else None)
@@ -36,13 +38,19 @@ class Slack:
         finally:
             pool.shutdown(wait=False)
             sys.setswitchinterval(usual)
-            gc.freeze()
+            self._has_garbage = len(gc.get_objects()) * TO_COLLECT < SHARE * self._period
+            if not self._has_garbage:
+                gc.freeze()
             self.is_busy = False
 
     def after_scan(self) -> None:
         if self.is_busy:
             self._until = time.monotonic() + SHARE * self._period
             self._turn.set()
+        elif self._has_garbage:
+            # Earlier versions of the rig are full of cycles, and steady scans never set off a collection.
+            self._has_garbage = False
+            gc.collect()
 
     def _pace(self) -> None:
         # A thread that lost its core while it held the interpreter would hold up the scan. One that never rested would
