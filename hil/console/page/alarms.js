@@ -54,14 +54,19 @@ const shelf = ({ name, active, until, reason }) =>
     active ? "active" : "not active",
     duration(Math.max(Math.round(until - rig.status.time), 0)),
     reason,
-    h("div.actions", control("Unshelve", () => command("unshelve", { alarm: name }))),
+    h(
+      "div.actions",
+      control("Unshelve", () => command("unshelve", { alarm: name })),
+    ),
   );
 
 export function alarmsView() {
   const all = alarms();
   const { shelved = [], suppressed = [] } = tier("alarms") ?? {};
   const [shown, finder] = pages.of(all, (alarm) => `${alarm.name} ${alarm.text} ${alarm.priority}`);
-  const everything = control("Acknowledge all", () => command("ack", { alarm: null }), { disabled: !all.some(awaitsAck) });
+  const everything = control("Acknowledge all", () => command("ack", { alarm: null }), {
+    disabled: !all.some(awaitsAck),
+  });
   const none = isFresh() ? "None." : "Not known.";
   return [
     card("Alarms", [finder, everything], table(["Priority", "What", "State", "Since", ""], shown.map(line), none)),

@@ -94,7 +94,10 @@ export class Chart {
     return h(
       "div.chart",
       strips.map(([unit, pens]) => [this.#legend(pens, remove), this.#strip(unit, pens, times, zooms)]),
-      h("div.times", times.filter(([at]) => at > 3 && at < 96).map(([at, text]) => h("small", { style: `left:${at}%` }, text))),
+      h(
+        "div.times",
+        times.filter(([at]) => at > 3 && at < 96).map(([at, text]) => h("small", { style: `left:${at}%` }, text)),
+      ),
       this.history.trouble && h("small.trouble", `The record cannot be read: ${this.history.trouble}`),
     );
   }
@@ -130,7 +133,12 @@ export class Chart {
       const shown = time === null ? pen : past || { ...pen, quality: "none" };
       const parts = [h("i", { class: pen.style }), pen.name, reading(shown)];
       if (!remove) return h("span", parts);
-      return h("button", { key: pen.name, "aria-label": `Remove ${pen.name}`, onclick: () => remove(pen.name) }, parts, "×");
+      return h(
+        "button",
+        { key: pen.name, "aria-label": `Remove ${pen.name}`, onclick: () => remove(pen.name) },
+        parts,
+        "×",
+      );
     };
     return h("div.legend", pens.filter((pen) => remove || !pen.style[1] || pens.length < 3).map(item));
   }

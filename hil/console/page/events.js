@@ -9,7 +9,14 @@ const pages = new Pages("events", 100);
 const STANDS_OUT = { trip: "critical", alarm: "medium", refused: "notice", warning: "notice", gap: "notice" };
 
 const line = ({ number, wall, time, kind, text, who }) =>
-  row(number, h("span.whole", dateAndTime(wall)), h("span.whole", elapsed(time)), tag(kind, STANDS_OUT[kind]), text, who);
+  row(
+    number,
+    h("span.whole", dateAndTime(wall)),
+    h("span.whole", elapsed(time)),
+    tag(kind, STANDS_OUT[kind]),
+    text,
+    who,
+  );
 
 export function eventsView() {
   const [shown, finder] = pages.of([...rig.events].reverse(), ({ kind, text, who }) => `${kind} ${text} ${who}`);

@@ -40,7 +40,11 @@ function indicator(value, setpoint) {
   const beyond = value.value < range[0] ? "under" : value.value > range[1] && "over";
   return h(
     "div.indicator",
-    h("div.scale", { class: value.quality }, limits.map((limit) => h("i", { style: shade(limit) }))),
+    h(
+      "div.scale",
+      { class: value.quality },
+      limits.map((limit) => h("i", { style: shade(limit) })),
+    ),
     setpoint?.quality === "good" && h("span.aim", { key: "aim", style: at(setpoint.value) }),
     value.quality === "good" && h("span.pointer", { key: "pointer", class: beyond, style: at(value.value) }),
     [low, high].map((end) => h("small", { style: at(end) }, plain(end))),

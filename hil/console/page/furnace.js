@@ -10,7 +10,10 @@ function heater(found, electric, isByHand) {
   const size = share(found);
   const flame = "M0,0 C-13,6 -14,22 0,40 C14,22 13,6 0,0Z";
   const symbol = electric
-    ? h("path.element", { d: "M-40,0V52l5,8 10,-16 10,16 10,-16 10,16 10,-16 10,16 10,-16 5,8V0", class: size > 0 && "on" })
+    ? h("path.element", {
+        d: "M-40,0V52l5,8 10,-16 10,16 10,-16 10,16 10,-16 10,16 10,-16 5,8V0",
+        class: size > 0 && "on",
+      })
     : [
         h("path.pipe", { d: "M0,0V48" }),
         h("path.valve", { d: "M-8,8H8L-8,32H8Z", class: size === null ? "unknown" : size > 0 && "on" }),
@@ -45,17 +48,28 @@ function deviation(value, setpoint) {
 
 function flue(pressure, damper) {
   const opening = damper ? share(read(damper)) : null;
-  const blade = opening !== null && h("path.blade", { d: "M-13,0H13", transform: `translate(0,22) rotate(${-85 * opening})` });
+  const blade =
+    opening !== null && h("path.blade", { d: "M-13,0H13", transform: `translate(0,22) rotate(${-85 * opening})` });
   return h(
     "div.zone.flue",
-    h("svg.heater", { viewBox: "-45 0 90 100" }, h("path.stack", { d: "M-18,58V0M18,0V58" }), h("path.shaft", { d: "M-15,0H15V59H-15Z" }), blade),
+    h(
+      "svg.heater",
+      { viewBox: "-45 0 90 100" },
+      h("path.stack", { d: "M-18,58V0M18,0V58" }),
+      h("path.shaft", { d: "M-15,0H15V59H-15Z" }),
+      blade,
+    ),
     damper && h("div.firing", h("span", markOn(damper), reading(read(damper))), bar(read(damper))),
     h("div.chamber", pressure && [h("span.name", markOn(pressure), pressure), reading(read(pressure))]),
   );
 }
 
 export function furnace({ zones, electric, charge, discharge, pressure, damper }) {
-  const byHand = new Set(loops().filter((loop) => isFresh() && loop.mode === "manual").map((loop) => loop.output.signal));
+  const byHand = new Set(
+    loops()
+      .filter((loop) => isFresh() && loop.mode === "manual")
+      .map((loop) => loop.output.signal),
+  );
   const zone = ({ name, value, setpoint, output }) =>
     h(
       "div.zone",
@@ -68,7 +82,11 @@ export function furnace({ zones, electric, charge, discharge, pressure, damper }
       ),
     );
   const end = (signal, label) =>
-    h("div.end", signal && [h("span.name", markOn(signal), label), reading(read(signal))], h("i", { "aria-hidden": "true" }));
+    h(
+      "div.end",
+      signal && [h("span.name", markOn(signal), label), reading(read(signal))],
+      h("i", { "aria-hidden": "true" }),
+    );
   const passes = charge || discharge;
   return h(
     "div.furnace",

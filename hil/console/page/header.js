@@ -14,7 +14,8 @@ const MEANINGS = { armed: "writing outputs", monitoring: "writing nothing", trip
 
 export function arm(group = null) {
   const outputs = signalsOf("output").filter((name) => !group || about(name).group === group);
-  const line = (found) => row(found.name, found.name, `${figure(found)} ${found.unit}`, plain(about(found.name).safe, found.unit));
+  const line = (found) =>
+    row(found.name, found.name, `${figure(found)} ${found.unit}`, plain(about(found.name).safe, found.unit));
   const plant = rig.status.mode === "live" ? "the real plant" : "an emulated plant";
   const body = () => [
     h("p", `The controller will start to drive ${plant}. Make sure that it is clear, and ready.`),
@@ -71,7 +72,10 @@ export function header() {
       // Whatever this page believes of the rig, it can always try to stop it.
       maySteer() && button("Disarm", () => command("disarm"), { class: "disarm", "data-control": true }),
     ),
-    h("div.clock", isFresh() && [h("b", timeOfDay(status.wall)), isLockStep() && h("small", `run ${elapsed(status.time)}`)]),
+    h(
+      "div.clock",
+      isFresh() && [h("b", timeOfDay(status.wall)), isLockStep() && h("small", `run ${elapsed(status.time)}`)],
+    ),
     h("div.who", h("b", who?.name), h("small", who?.role === "viewer" ? "view only" : who?.role)),
     who?.name ? button("Sign out", () => useToken(null)) : button("Sign in", () => signIn()),
   );
@@ -87,7 +91,8 @@ export function banner() {
   }
   const all = alarms();
   const first = all.find((alarm) => alarm.state === "unacknowledged") ?? all[0];
-  const more = all.length > 0 && h("a.button", { href: "#alarms" }, all.length === 1 ? "1 alarm" : `${all.length} alarms`);
+  const more =
+    all.length > 0 && h("a.button", { href: "#alarms" }, all.length === 1 ? "1 alarm" : `${all.length} alarms`);
   if (rig.status.trip) return line("trip", h("b", "FIRST CAUSE"), rig.status.trip, whyButton(null), more);
   if (!first) return line("calm", null, "No alarms");
   const text = first.active ? first.text : `Gone: ${first.text}`;

@@ -8,7 +8,11 @@ import { plain } from "./spelling.js";
 import { trendOf } from "./trends.js";
 import { whyButton } from "./why.js";
 
-const pages = { loops: new Pages("loops", 20), setpoints: new Pages("setpoints", 20), signals: new Pages("signals", 40) };
+const pages = {
+  loops: new Pages("loops", 20),
+  setpoints: new Pages("setpoints", 20),
+  signals: new Pages("signals", 40),
+};
 let onlyAbnormal = false;
 
 export function isAbnormal(loop) {

@@ -20,7 +20,11 @@ const READABLE = 200; // ms. Numbers that change faster cannot be read.
 const counted = (count, kind) => count > 0 && tag(count, kind);
 const VIEWS = [
   ["Overview", overview],
-  ["Loops", loopsView, () => counted(Object.values(tier("loops") ?? {}).filter((l) => l.mode !== l.normal).length, "notice")],
+  [
+    "Loops",
+    loopsView,
+    () => counted(Object.values(tier("loops") ?? {}).filter((l) => l.mode !== l.normal).length, "notice"),
+  ],
   ["Setpoints", setpointsView],
   ["Trends", trendsView],
   ["Alarms", alarmsView, () => mark(alarms()[0])],
@@ -47,7 +51,12 @@ function draw() {
   [isDue, drawnAt] = [false, performance.now()];
   const shown = VIEWS.find((view) => address(view) === location.hash) ?? VIEWS[0];
   const link = (view) =>
-    h("a", { href: address(view), "aria-current": view === shown && "page" }, view[0], rig.status && view[2] && guarded(view[2]));
+    h(
+      "a",
+      { href: address(view), "aria-current": view === shown && "page" },
+      view[0],
+      rig.status && view[2] && guarded(view[2]),
+    );
   render(
     document.getElementById("console"),
     guarded(header),

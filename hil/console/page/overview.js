@@ -35,7 +35,8 @@ function doings(all) {
   const abnormal = all.filter(isAbnormal).length;
   const backups = Object.values(tier("fallbacks") ?? {}).filter((fallback) => fallback.use === "backup").length;
   const holding = tier("rules")?.holding.map((rule) => rule.name);
-  const item = (href, name, ...text) => h("a", { href }, h("span.name", name), h("span", isFresh() ? text : "not known"));
+  const item = (href, name, ...text) =>
+    h("a", { href }, h("span.name", name), h("span", isFresh() ? text : "not known"));
   const programs = Object.entries(tier("programs") ?? {});
   const underWay = programs.find(([, { state }]) => ["running", "held"].includes(state));
   const program = underWay ?? programs.find(([, { state }]) => state !== "idle");
@@ -45,7 +46,11 @@ function doings(all) {
     programs.length > 0 && item("#tiers", "Program", program ? [`${program[0]}: `, programLine(...program)] : "none"),
     holding && item("#tiers", "Rules", holding.join(", ") || "none holds"),
     tier("fallbacks") && item("#tiers", "Fallbacks", backups ? tag(`${backups} on backup`, "notice") : "on primary"),
-    item("#loops", "Loops", abnormal ? tag(`${abnormal} of ${all.length} abnormal`, "notice") : `${all.length}, none abnormal`),
+    item(
+      "#loops",
+      "Loops",
+      abnormal ? tag(`${abnormal} of ${all.length} abnormal`, "notice") : `${all.length}, none abnormal`,
+    ),
   );
 }
 

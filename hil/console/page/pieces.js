@@ -9,7 +9,8 @@ const FEW = 5;
 export const percent = (value, [low, high]) => clamp((100 * (value - low)) / (high - low || 1), 0, 100);
 
 /** A word stands in the place of a number that cannot be trusted. */
-export const figure = ({ value, quality, range }) => (quality === "good" ? number(value, range) : quality.toUpperCase());
+export const figure = ({ value, quality, range }) =>
+  quality === "good" ? number(value, range) : quality.toUpperCase();
 
 export const reading = (found) =>
   h("span.reading", { class: found.quality, "data-signal": found.name }, h("b", figure(found)), h("small", found.unit));
@@ -43,15 +44,34 @@ export const card = (title, actions, ...body) =>
 
 export const nothing = (text) => h("p.quiet", text);
 
-export const row = (key, ...cells) => h("tr", { key }, cells.map((cell) => h("td", [cell])));
+export const row = (key, ...cells) =>
+  h(
+    "tr",
+    { key },
+    cells.map((cell) => h("td", [cell])),
+  );
 
 export const table = (heads, rows, none = "None.") =>
   rows.length
-    ? h("table", heads && h("thead", h("tr", heads.map((head) => h("th", head)))), h("tbody", rows))
+    ? h(
+        "table",
+        heads &&
+          h(
+            "thead",
+            h(
+              "tr",
+              heads.map((head) => h("th", head)),
+            ),
+          ),
+        h("tbody", rows),
+      )
     : nothing(none);
 
 export const facts = (...pairs) =>
-  h("dl", pairs.filter(Boolean).map(([name, ...value]) => [h("dt", name), h("dd", value)]));
+  h(
+    "dl",
+    pairs.filter(Boolean).map(([name, ...value]) => [h("dt", name), h("dd", value)]),
+  );
 
 /** It is filled from zero, which may be in its middle. */
 export function bar({ value, quality, range: own }, range = own) {
@@ -82,7 +102,11 @@ export class Pages {
     const first = (this.page = Math.min(this.page, last)) * this.size;
     const shown = found.slice(first, first + this.size);
     const turn = (label, by, name, disabled) =>
-      button(label, showing(() => (this.page += by)), { "aria-label": `${name} ${this.what}`, disabled });
+      button(
+        label,
+        showing(() => (this.page += by)),
+        { "aria-label": `${name} ${this.what}`, disabled },
+      );
     const oninput = showing((event) => Object.assign(this, { wanted: event.target.value, page: 0 }));
     const label = `Find ${this.what}`;
     const controls = [

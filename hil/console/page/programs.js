@@ -25,7 +25,14 @@ function segmentLine(name, program, { to, rate, time, soak, description }, numbe
   const isDone = number < segment || state === "complete";
   const progress = skipped.includes(number) ? "skipped" : isDone ? "done" : number === segment && h("b", `▸ ${doing}`);
   const ramp = rate ? plain(rate * 3600, `${unit}/h`) : time ? `in ${duration(time)}` : "at once";
-  return row(number, number, [plain(to, unit), description && h("small.under", description)], ramp, soak ? duration(soak) : "", progress);
+  return row(
+    number,
+    number,
+    [plain(to, unit), description && h("small.under", description)],
+    ramp,
+    soak ? duration(soak) : "",
+    progress,
+  );
 }
 
 export function programCard([name, program]) {
@@ -48,6 +55,9 @@ export function programCard([name, program]) {
       [setpoint, reading(read(setpoint))],
       value && [value, reading(read(value))],
     ),
-    table(["", "To", "Ramp", "Soak", "Progress"], segments.map((own, index) => segmentLine(name, program, own, index + 1))),
+    table(
+      ["", "To", "Ramp", "Soak", "Progress"],
+      segments.map((own, index) => segmentLine(name, program, own, index + 1)),
+    ),
   );
 }

@@ -110,7 +110,7 @@ async function listen(signal, onStatus) {
 /** Server-sent events as [kind, data], in the lots that they arrive in. EventSource cannot send a token. */
 async function* batches(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = "", part; !(part = await reader.read()).done; ) {
+  for (let rest = "", part; !(part = await reader.read()).done;) {
     const messages = (rest + part.value).split("\n\n");
     rest = messages.pop();
     yield messages.map((message) => message.split("\n").map((line) => line.slice(line.indexOf(": ") + 2)));

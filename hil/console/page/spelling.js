@@ -11,7 +11,9 @@ export function number(value, range) {
   const size = range ? range[1] - range[0] : Math.abs(value);
   if (!range && Number.isInteger(value) && size <= 1) return String(value);
   if (Math.abs(value) >= 1e7 || (size < 1e-4 && size > ROUNDING)) return value.toExponential(2);
-  const text = value.toFixed(clamp(3 - Math.floor(Math.log10(range ? 4 * size : size)), size < 1e4 ? 1 : 0, range ? 6 : 4));
+  const text = value.toFixed(
+    clamp(3 - Math.floor(Math.log10(range ? 4 * size : size)), size < 1e4 ? 1 : 0, range ? 6 : 4),
+  );
   return Number(text) === 0 ? text.replace("-", "") : text;
 }
 

@@ -62,7 +62,10 @@ function versions({ version, run }) {
     facts(
       ["Running", `version ${running}, ${who ? `applied by ${who}` : "read"} at ${dateAndTime(at)}`],
       ["From", version.from, version.overrides.map((override) => tag(`--set ${override}`))],
-      ["Rig file", version.file_is_applied ? "is what runs" : [tag("NOT APPLIED", "notice"), `${version.file} differs`]],
+      [
+        "Rig file",
+        version.file_is_applied ? "is what runs" : [tag("NOT APPLIED", "notice"), `${version.file} differs`],
+      ],
       ["A restart runs", after === running ? restart : tag(restart, "notice")],
       ["A rollback runs", version.before === null ? "nothing: there is none before" : `version ${version.before}`],
       ["Run", run],

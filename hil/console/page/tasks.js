@@ -65,16 +65,25 @@ function propose(name, { description, parameters: known }) {
     const given = Object.entries(fields).map(([key, text]) => [key, known[key].duration ? text : numberIn(text)]);
     const asked = { name, parameters: Object.fromEntries(given) };
     const found = await send("plan", asked);
-    const body = () => [h("p", `About ${duration(found.takes)}, at a cost of ${rough(found.cost)}.`), plan(found.steps)];
+    const body = () => [
+      h("p", `About ${duration(found.takes)}, at a cost of ${rough(found.cost)}.`),
+      plan(found.steps),
+    ];
     const title = `The plan for ${called({ name, parameters: found.parameters })}`;
     open({ title, wide: true, body, label: "Give the task", act: maySteer() && (() => send("task", asked)) });
   }
-  open({ title: name, body: () => [h("p", description), Object.entries(known).map(entry)], label: "Show the plan", act });
+  open({
+    title: name,
+    body: () => [h("p", description), Object.entries(known).map(entry)],
+    label: "Show the plan",
+    act,
+  });
 }
 
 function present(task) {
   if (!task) return card("Task", null, nothing("None has been given."));
-  const cancel = () => confirm(`Cancel ${task.name}?`, "Its steps stop where they are.", "Cancel the task", "task", { action: "cancel" });
+  const cancel = () =>
+    confirm(`Cancel ${task.name}?`, "Its steps stop where they are.", "Cancel the task", "task", { action: "cancel" });
   const actions = [
     control("Resume", () => command("task", { action: "resume" }), { disabled: task.state !== "held" }),
     control("Cancel task", cancel, { disabled: !UNDER_WAY.includes(task.state) }),
@@ -85,7 +94,12 @@ function present(task) {
     actions,
     facts(
       ["Task", called(task), task.who && `, from ${task.who}`],
-      ["State", stateOf(task), task.why && ` ${task.why}`, task.replans > 0 && tag(`planned ${task.replans + 1} times`)],
+      [
+        "State",
+        stateOf(task),
+        task.why && ` ${task.why}`,
+        task.replans > 0 && tag(`planned ${task.replans + 1} times`),
+      ],
       task.plan && ["Plan", `${duration(takes)}, cost ${rough(cost)}, by ${search}${cheapest ? ": the cheapest" : ""}`],
       ["Cost so far", reading(read("task.cost"))],
     ),
@@ -96,14 +110,27 @@ function present(task) {
 export function organization() {
   const { task, tasks, history } = tier("tasks");
   const offer = ([name, known]) =>
-    row(name, name, known.description, h("div.actions", button("Plan", () => propose(name, known), { "aria-label": `Plan ${name}` })));
-  const past = (done) => row(done.number, called(done), [stateOf(done), done.why && ` ${done.why}`], duration(done.time), rough(done.cost));
-  const entropy = (name) => [name, reading({ ...read(name === "sum" ? "entropy" : `entropy.${name}`), unit: "bits", range: [0, 50] })];
+    row(
+      name,
+      name,
+      known.description,
+      h(
+        "div.actions",
+        button("Plan", () => propose(name, known), { "aria-label": `Plan ${name}` }),
+      ),
+    );
+  const past = (done) =>
+    row(done.number, called(done), [stateOf(done), done.why && ` ${done.why}`], duration(done.time), rough(done.cost));
+  const entropy = (name) => [
+    name,
+    reading({ ...read(name === "sum" ? "entropy" : `entropy.${name}`), unit: "bits", range: [0, 50] }),
+  ];
   return [
     present(task),
     card("Tasks", null, table(null, Object.entries(tasks).map(offer))),
     card("Entropy", null, facts(...["organization", "coordination", "execution", "sum"].map(entropy))),
-    history.length > 0 && card("Earlier tasks", null, table(["Task", "End", "Took", "Cost"], [...history].reverse().map(past))),
+    history.length > 0 &&
+      card("Earlier tasks", null, table(["Task", "End", "Took", "Cost"], [...history].reverse().map(past))),
   ];
 }
 

@@ -17,8 +17,15 @@ const asking = (name) => h("div.actions", whyButton(name));
 
 function rules({ count, holding_count: holdingCount, holding, facts: concluded, held, blind, restless, recent }) {
   const rule = ({ name, description, when, readings, does, since }) =>
-    row(name, [name, under(description)], [when, under(readings), under(does.join("; "))], since !== null && ago(since), asking(name));
-  const fact = ({ name, known, certainty }) => (known ? tag(`${name} ${Math.round(100 * certainty)} %`) : tag(`${name} BAD`, "bad"));
+    row(
+      name,
+      [name, under(description)],
+      [when, under(readings), under(does.join("; "))],
+      since !== null && ago(since),
+      asking(name),
+    );
+  const fact = ({ name, known, certainty }) =>
+    known ? tag(`${name} ${Math.round(100 * certainty)} %`) : tag(`${name} BAD`, "bad");
   const firing = ({ time, text }, index) => row(index, h("span.whole", ago(time)), text);
   return card(
     "Rules",
@@ -58,11 +65,16 @@ function execution() {
   const abnormal = all.filter(isAbnormal);
   const line = ({ name, mode, normal }) => {
     const rule = tier("rule_modes")?.[name]?.rule;
-    const what = mode === normal ? "a bad value or an alarm" : [tag(mode.toUpperCase(), "notice"), rule && `by rule ${rule}`];
+    const what =
+      mode === normal ? "a bad value or an alarm" : [tag(mode.toUpperCase(), "notice"), rule && `by rule ${rule}`];
     return row(name, name, what, asking(name));
   };
   const link = h("a.button", { href: "#loops" }, `All ${all.length}`);
-  return card("Loops", link, table(null, abnormal.slice(0, MOST_ROWS).map(line), isFresh() ? "Each is in its normal mode." : "Not known."));
+  return card(
+    "Loops",
+    link,
+    table(null, abnormal.slice(0, MOST_ROWS).map(line), isFresh() ? "Each is in its normal mode." : "Not known."),
+  );
 }
 
 export function tiersView() {
@@ -79,12 +91,7 @@ export function tiersView() {
     h(
       "div.columns",
       tier("tasks") && h("div", { key: "organization" }, h("h3", "Organization"), organization()),
-      h(
-        "div",
-        coordination.length > 0 && [h("h3", "Coordination"), coordination],
-        h("h3", "Execution"),
-        execution(),
-      ),
+      h("div", coordination.length > 0 && [h("h3", "Coordination"), coordination], h("h3", "Execution"), execution()),
     ),
   ];
 }

@@ -39,13 +39,21 @@ export function noteTrends() {
 export function trendsView() {
   const [from, to] = chart.window;
   const { span, end, pens } = chart;
-  const goes = (label, wide, until, attributes) => button(label, showing(() => chart.show(wide, until)), attributes);
+  const goes = (label, wide, until, attributes) =>
+    button(
+      label,
+      showing(() => chart.show(wide, until)),
+      attributes,
+    );
   const zoom = (label, factor, name) =>
     goes(label, span * factor, end && end + (span * (factor - 1)) / 2, { "aria-label": name });
   const spans = SPANS.filter((wide) => wide >= 20 * rig.status.timing.period && !(isLockStep() && wide > 7 * 86400));
   const tools = h(
     "div.tools",
-    h("div.modes", spans.map((wide) => goes(duration(wide), wide, end, { "aria-pressed": String(wide === span) }))),
+    h(
+      "div.modes",
+      spans.map((wide) => goes(duration(wide), wide, end, { "aria-pressed": String(wide === span) })),
+    ),
     h(
       "div.modes",
       goes("‹", span, to - span / 2, { "aria-label": "Earlier" }),
@@ -62,7 +70,11 @@ export function trendsView() {
   const offer = (name) => button(name, () => trendOf([...pens, name]), { disabled: pens.length >= MOST_PENS });
   const remove = (name) => trendOf(pens.filter((other) => other !== name));
   return [
-    h("section.card.trend", tools, pens.length ? chart.view({ ticks: 8, zooms: true, remove }) : nothing("Add a signal.")),
+    h(
+      "section.card.trend",
+      tools,
+      pens.length ? chart.view({ ticks: 8, zooms: true, remove }) : nothing("Add a signal."),
+    ),
     card("Add a signal", finder, h("div.tools", offered.map(offer))),
   ];
 }

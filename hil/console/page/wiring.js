@@ -27,7 +27,10 @@ async function load() {
 /** What a part depends on and what depends on it, nearest first, each with the way that leads to it. */
 function around(id) {
   const found = new Map([[id, null]]);
-  const queue = [[id, "reads"], [id, "feeds"]];
+  const queue = [
+    [id, "reads"],
+    [id, "feeds"],
+  ];
   for (const [from, way] of queue) {
     for (const next of graph.parts.get(from)[way]) {
       if (found.size >= MOST_AROUND || found.has(next)) continue;
@@ -50,7 +53,9 @@ function arranged(ids) {
   };
   [...ids.keys()].forEach(column);
   for (const id of [...ids.keys()].sort((a, b) => column(b) - column(a))) {
-    const fed = graph.parts.get(id).feeds.filter((next) => ids.has(next) && column(next) > column(id) && !passesBy(id, next));
+    const fed = graph.parts
+      .get(id)
+      .feeds.filter((next) => ids.has(next) && column(next) > column(id) && !passesBy(id, next));
     if (fed.length) columns.set(id, Math.min(...fed.map(column)) - 1);
   }
   const layers = [...grouped(ids.keys(), column)].sort(([a], [b]) => a - b);
@@ -82,13 +87,24 @@ function drawing(ids, focus) {
     const { name, kind, signal, reads, feeds } = graph.parts.get(id);
     const found = signal && read(signal);
     const choose = showing((event) => (!event.key || event.key === "Enter") && (chosen = id));
-    const isCut = reads.some((other) => other !== id && !sources(id).includes(other)) || feeds.some((other) => !ids.has(other));
+    const isCut =
+      reads.some((other) => other !== id && !sources(id).includes(other)) || feeds.some((other) => !ids.has(other));
     return h(
       "g.part",
-      { key: id, class: [id === focus && "chosen", found?.quality], transform: `translate(${x},${y})`, tabindex: 0, role: "button", onclick: choose, onkeydown: choose },
+      {
+        key: id,
+        class: [id === focus && "chosen", found?.quality],
+        transform: `translate(${x},${y})`,
+        tabindex: 0,
+        role: "button",
+        onclick: choose,
+        onkeydown: choose,
+      },
       h("title", `${name}: ${kind}`),
       h("rect", { width: WIDTH, height: HEIGHT, rx: ["input", "output", "setpoint"].includes(kind) ? 12 : 2 }),
-      h("svg", { width: WIDTH - 4, height: HEIGHT },
+      h(
+        "svg",
+        { width: WIDTH - 4, height: HEIGHT },
         h("text.title", { x: 8, y: 19 }, name, isCut && " …"),
         h("text.kind", { x: 8, y: 37 }, kind.split(" ").at(-1).slice(0, 10)),
         found && h("text.level", { x: WIDTH - 8, y: 37 }, `${figure(found)} ${found.unit}`),
@@ -110,6 +126,18 @@ export function wiringView() {
   const note = ids.size < parts.length && `${ids.size} of ${parts.length} parts. One with … has more wires: press it.`;
   return [
     card("Wiring", [h("span.quiet", note), h("b", focus.name), whyButton(focus.name)], drawing(ids, focus.id)),
-    card("Go to", finder, h("div.tools", offered.map(({ id }) => button(id, showing(() => (chosen = id)))))),
+    card(
+      "Go to",
+      finder,
+      h(
+        "div.tools",
+        offered.map(({ id }) =>
+          button(
+            id,
+            showing(() => (chosen = id)),
+          ),
+        ),
+      ),
+    ),
   ];
 }

@@ -280,7 +280,7 @@ def test_names_units_and_messages_stay_text_in_the_page_the_report_and_the_csv(b
         interlocks.{formula} = {{ when = "constructor > 900", description = {text} }}
         alarms.warm = {{ when = "constructor > 100", description = {text} }}
         rules.hot = {{ when = "constructor > 100", description = {text}, alarm = {formula} }}
-        programs.bake = {{ setpoint = "toString", description = {text}, segments = [{{ to = 9, time = "1 h", description = {text} }}] }}
+        programs.bake = {{ setpoint = "toString", ending = "hold", description = {text}, segments = [{{ to = 9, time = "1 h", description = {text} }}] }}
         picture.furnace.zones = [{{ name = {text}, value = "constructor", output = "heat" }}]
     """)  # noqa: E501
     with Running(rig, tmp_path / "data", "--arm") as run:
