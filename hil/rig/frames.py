@@ -1,17 +1,18 @@
 """Tables that inherit from templates with `like`, and tables that are stated once for every zone with `{zone}`."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, NoReturn
 
 from controllers.execution.expressions.syntax import nearest
 from hil.errors import Mistake
+from hil.files import LARGEST_TEXT
 
 Table = dict[str, Any]
 Where = tuple[str, ...]
 EACH = "{zone}"
-MOST_TABLES = 100_000
+MOST_TABLES, MOST_VALUES, DEEPEST = 100_000, 1_000_000, 40
 _BLANK = re.compile(r"\{zone(?:\.([^{}]*))?\}")
 
 
@@ -33,8 +34,9 @@ class Frames:
         """`layers` are the files in the order in which they were laid over each other."""
         self._tables, self._origins, self._origin, self._layers = tables, origins, origin, layers
         self._templates, self._zones = self._section("templates"), self._section("zones")
-        self._ancestors: dict[Where, list[str]] = {}
-        self._stamped = 0
+        self._ancestors: dict[Where, set[str]] = {}
+        self._kinds = self._zones | self._templates
+        self._stamped = self._values = self._characters = 0
 
     def expand(self) -> None:
         for name in self._templates:
@@ -53,6 +55,7 @@ class Frames:
         return tables
 
     def _walk(self, table: Table, where: Where, visit: Callable[[Table, Where], None]) -> None:
+        self._check_depth(where)
         visit(table, where)
         for key, value in table.items():
             if isinstance(value, dict):
@@ -73,10 +76,11 @@ class Frames:
         return self._templates[name]
 
     def _inherit(self, table: Table, where: Where, heirs: list[str]) -> None:
-        ancestors = []
-        for name in self._names(table.pop("like", []), (*where, "like"), list(self._templates), "template"):
+        ancestors: set[str] = set()
+        for name in self._names(table.pop("like", []), (*where, "like"), self._templates, "template"):
             self._fill(table, where, self._template(name, heirs), ("templates", name), None)
-            ancestors += [name, *self._ancestors["templates", name]]
+            ancestors |= {name, *self._ancestors["templates", name]}
+            self._spend(where, len(ancestors))
         self._ancestors[where] = ancestors
 
     def _stamp_here(self, table: Table, where: Where) -> None:
@@ -85,9 +89,10 @@ class Frames:
             if not self._zones:
                 self._refuse(here, "there are no zones. Declare each with a table, such as [zones.top].")
             only = pattern.pop("only", None) if isinstance(pattern, dict) else None
-            kinds = self._names(only or [], (*here, "only"), [*self._zones, *self._templates], "zone or template")
+            kinds = self._names(only or [], (*here, "only"), self._kinds, "zone or template")
+            self._spend(here, 0 if only is None else len(self._zones) * (len(kinds) or 1))
             for zone in self._zones:
-                if only is None or {zone, *self._ancestors["zones", zone]}.intersection(kinds):
+                if only is None or zone in kinds or not self._ancestors["zones", zone].isdisjoint(kinds):
                     self._fill(table, where, {key: pattern}, where, zone)
 
     def _fill(self, table: Table, where: Where, pattern: Table, source: Where, zone: str | None) -> None:
@@ -95,9 +100,11 @@ class Frames:
         self._stamped += 1
         if self._stamped > MOST_TABLES:
             self._refuse(source, f"templates and zones may make {MOST_TABLES:,} tables at most.")
+        self._check_depth(where)
+        self._spend(source, len(pattern))
         for written, value in pattern.items():
             there = (*source, written)
-            key = str(self._filled(written, zone, there))
+            key = str(self._filled(written, zone, there)) if zone and "{" in written else written
             here = (*where, key)
             if zone and key in table and self._gives_way(table[key], here, value, there):
                 old = table.pop(key)
@@ -129,13 +136,17 @@ class Frames:
         return self._layers.index(self._origin(there)) > self._layers.index(self._origin(here))
 
     def _filled(self, value: Any, zone: str | None, where: Where) -> Any:
-        if zone is None:
-            return value
+        """A copy, with a zone's blanks filled in if there is one."""
+        if isinstance(value, list | dict):
+            self._spend(where, len(value))
         if isinstance(value, list):
             return [self._filled(item, zone, where) for item in value]
         if isinstance(value, dict):
             return {self._filled(k, zone, where): self._filled(item, zone, where) for k, item in value.items()}
         if not isinstance(value, str):
+            return value
+        self._spend(where, 0, len(value))
+        if zone is None:
             return value
         if whole := _BLANK.fullmatch(value):
             return self._slot(zone, whole[1], where)
@@ -143,15 +154,29 @@ class Frames:
 
     def _slot(self, zone: str, key: str | None, where: Where) -> Any:
         if key is None:
-            return zone
+            return self._filled(zone, None, where)
         if key not in (slots := self._zones[zone]):
             self._refuse(where, f"[zones.{zone}] has no {key!r}. {nearest(key, slots)}")
-        return slots[key].replace(EACH, zone) if isinstance(slots[key], str) else slots[key]
+        if not isinstance(value := slots[key], str):
+            return self._filled(value, None, where)
+        self._spend(where, 0, len(value) + value.count(EACH) * len(zone))
+        return value.replace(EACH, zone)
 
-    def _names(self, given: object, where: Where, known: list[str], what: str) -> list[str]:
+    def _check_depth(self, where: Where) -> None:
+        if len(where) > DEEPEST:
+            self._refuse(where[:2], f"templates and zones may nest tables {DEEPEST} deep at most.")
+
+    def _spend(self, where: Where, values: int, characters: int = 0) -> None:
+        """Before they are made, since a short file can ask for any number."""
+        self._values, self._characters = self._values + values, self._characters + characters
+        if self._values > MOST_VALUES or self._characters > LARGEST_TEXT:
+            most = f"{MOST_VALUES:,} values and {LARGEST_TEXT // 1_000_000} MB of text"
+            self._refuse(where, f"templates and zones may make {most} at most.")
+
+    def _names(self, given: object, where: Where, known: Collection[str], what: str) -> list[str]:
         names = given if isinstance(given, list) else [given]
         for name in names:
-            if name not in known:
+            if not isinstance(name, str) or name not in known:
                 self._refuse(where, f"there is no {what} {name!r}. {nearest(str(name), known)}")
         return list(map(str, names))
 

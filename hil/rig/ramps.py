@@ -6,11 +6,18 @@ from hil.rig.source import Where
 from hil.rig.step import Step, Venue
 
 MOST_STAIRS = 120
+MOST_MOVES = 500_000
+"""Of one value by one stair, in a whole scenario."""
 
 
 def stairs(review: Review, steps: list[tuple[Where, Step]], venue: Venue) -> list[tuple[int, Step]]:
     """The steps and their stairs, each with its scan, in order."""
     period, values = venue.rig.period, _starting_values(venue)
+    count = sum(min(scans_until(s.over, period), MOST_STAIRS) * (len(s.set) + len(s.plant) or 1) for _, s in steps)
+    if count > MOST_MOVES:
+        advice = "Use fewer ramps, or a program in the rig."
+        review.note((), "step", f"the ramps make {count:,} stairs, and a scenario may have {MOST_MOVES:,}. {advice}")
+        review.conclude()
     busy_until: dict[tuple[str, str], int] = {}
     timed = []
     for where, step in sorted(steps, key=lambda entry: scans_until(entry[1].at, period)):

@@ -4,6 +4,7 @@ import keyword
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TypeVar, cast, get_args
 
@@ -28,6 +29,7 @@ from hil.rig.sections import (
     OutputSection,
     SetpointSection,
 )
+from hil.rig.size import MOST_SLOTS, check_size
 from hil.rig.source import Source, Table, Where
 from hil.rig.vouching import check_vouchers
 from plant_emulators.plant import PLANTS, Plant
@@ -54,6 +56,7 @@ class Rig:
         if "duration" in source.tables and not isinstance(source.tables.get("rig"), dict):
             raise Mistake(f"{source.path.name} is a scenario, not a rig file. hil sim and hil test play it.")
         review = self._review = Review(source)
+        check_size(review)
         review.unknown_keys((), source.tables, (*SECTIONS, *(s for k in part_kinds() for s in k.sections), "extends"))
         self.equipment = Equipment(review)
         self.name, self.period = self.equipment.name, self.equipment.period
@@ -99,6 +102,10 @@ class Rig:
             if self.equipment.header:
                 self._review.note(where, None, str(error))
             return None
+        if len(self.program.values) > MOST_SLOTS:
+            advice = "Shorten its delays and windows, or run them less often with `every`."
+            self._review.note(where, None, f"with this block the rig holds over {MOST_SLOTS:,} numbers. {advice}")
+            self._review.conclude()
         for key, _, expression in placed.inputs:
             self.uses(where, key, expression)
         return placed
@@ -267,10 +274,18 @@ def _readable_expressions(
     model: type[BaseModel], where: Where, table: Table
 ) -> Iterator[tuple[Where, str, Expression]]:
     """A table's expressions, so that their names are checked even if the rest of it is wrong."""
-    for key, field in model.model_fields.items():
-        marks = [*field.metadata, *(m for option in get_args(field.annotation) for m in get_args(option))]
-        if "expression" in marks and key in table:
+    for key in _expression_keys(model):
+        if key in table:
             try:
                 yield where, key, parse(table[key])
             except ValueError:
                 continue
+
+
+@cache
+def _expression_keys(model: type[BaseModel]) -> list[str]:
+    return [
+        key
+        for key, field in model.model_fields.items()
+        if "expression" in [*field.metadata, *(m for option in get_args(field.annotation) for m in get_args(option))]
+    ]

@@ -1,6 +1,7 @@
 """Parses an expression with `ast` and holds it to an allow-list. Nothing here is ever evaluated."""
 
 import ast
+import bisect
 import difflib
 import math
 import unicodedata
@@ -13,6 +14,7 @@ from controllers.execution.durations import parse_duration
 
 LONGEST = 20_000
 DEEPEST = 200
+_MOST_COMPARED = 1000
 CONSTANTS = {"pi": math.pi, "true": 1.0, "false": 0.0}
 
 _MANY = 1000
@@ -73,7 +75,13 @@ def canonical(name: str) -> str:
 def nearest(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest of the known words or, if none is near, lists a few."""
     folded = {name.casefold(): name for name in known}
-    if close := difflib.get_close_matches(word.casefold(), folded, n=1):
+    word, likely = word.casefold(), list(folded)
+    if len(likely) > _MOST_COMPARED:
+        # A comparison takes 20 µs, and one slip spoils only the start of a name or its end.
+        at, some = bisect.bisect(ordered := sorted(likely), word), _MOST_COMPARED // 4
+        ending = word[len(word) // 2 :]
+        likely = ordered[max(at - some, 0) : at + some] + [name for name in likely if name.endswith(ending)][: 2 * some]
+    if close := difflib.get_close_matches(word, likely, n=1):
         return f"Did you mean {folded[close[0]]!r}?"
     names = list(folded.values())
     return f"Known: {', '.join(names[:24])}{', ...' if len(names) > 24 else ''}." if names else "There are none."
