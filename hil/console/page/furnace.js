@@ -55,7 +55,7 @@ function flue(pressure, damper) {
     h(
       "svg.heater",
       { viewBox: "-45 0 90 100" },
-      h("path.stack", { d: "M-18,58V0M18,0V58" }),
+      h("path.stack", { d: "M-20,58V0M20,0V58" }),
       h("path.shaft", { d: "M-15,0H15V59H-15Z" }),
       blade,
     ),

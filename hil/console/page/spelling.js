@@ -48,5 +48,8 @@ export const elapsed = (seconds) => `${Math.floor(seconds / 3600)}:${two((second
 /** In lock-step the plant's time is not the clock's, so times are counted from the start of the run. */
 export const isLockStep = () => rig.status.mode === "lock-step";
 
-/** A time of the run, in seconds. */
-export const ago = (time) => `${duration(Math.max(Math.floor(rig.status.time - time), 0))} ago`;
+/** A time of the run, in seconds. It is coarse, so that a list of them stands still. */
+export function ago(time) {
+  const seconds = Math.max(Math.floor(rig.status.time - time), 0);
+  return `${duration(seconds < 60 ? seconds : seconds - (seconds % 60))} ago`;
+}
