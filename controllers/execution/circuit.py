@@ -49,6 +49,9 @@ class Circuit:
             self.owners |= {f"{name}.{result}": name} | ({name: name} if main else {})
         return placed
 
+    def of_kind(self, kind: type[Block]) -> dict[str, Placed]:
+        return {name: placed for name, placed in self.blocks.items() if isinstance(placed.block, kind)}
+
     def spelled(self, name: str) -> str:
         """A name from an expression, as the rig file declared it."""
         if name.isascii() and name in self.program.signals:

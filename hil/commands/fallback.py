@@ -23,7 +23,7 @@ CAUSES = {
 
 
 def fallbacks_of(rig: "Rig") -> dict[str, Placed]:
-    return {name: placed for name, placed in rig.circuit.blocks.items() if isinstance(placed.block, fallback.Settings)}
+    return rig.circuit.of_kind(fallback.Settings)
 
 
 def in_use(panel: "Panel", placed: Placed) -> str:

@@ -100,7 +100,7 @@ class LoopTest:
 
 
 def _chosen(rig: Rig, name: str | None) -> str:
-    loops = [name for name, placed in rig.circuit.blocks.items() if isinstance(placed.block, pid.Settings)]
+    loops = list(rig.circuit.of_kind(pid.Settings))
     if name in rig.outputs and rig.outputs[name].keys.source.name in loops:
         return str(rig.outputs[name].keys.source.name)
     if not loops:

@@ -12,22 +12,9 @@ from controllers.execution.fuzzy.formats import fis, fll
 from controllers.execution.fuzzy.formats.draft import FUZZYLITE_SHAPES, fuzzylite_order
 from controllers.execution.fuzzy.gaps import find_gaps
 from controllers.execution.fuzzy.norms import And, Hedge, Or
+from controllers.execution.fuzzy.rules import AllOf, AnyOf, Given, Is, Rule, leaves, unhedged
 from controllers.execution.fuzzy.shapes import Shape, corners
-from controllers.execution.fuzzy.system import (
-    AllOf,
-    AnyOf,
-    Defuzzifier,
-    FuzzySet,
-    Given,
-    Is,
-    Output,
-    Rule,
-    System,
-    Variable,
-    identifier,
-    leaves,
-    unhedged,
-)
+from controllers.execution.fuzzy.system import Defuzzifier, FuzzySet, Output, System, Variable, identifier
 
 
 def write_fll(system: System, losses: list[str]) -> str:

@@ -8,8 +8,9 @@ from enum import IntEnum
 from typing import Any
 
 from controllers.design.fuzzy.wording import in_its_block, numeral, sentence
+from controllers.execution.fuzzy.rules import Is, clauses
 from controllers.execution.fuzzy.shapes import Shape
-from controllers.execution.fuzzy.system import Convention, FuzzySet, Is, Output, System, Variable, clauses
+from controllers.execution.fuzzy.system import Convention, FuzzySet, Output, System, Variable
 
 
 def write_toml(system: System, losses: list[str], as_table: bool = True) -> str:

@@ -7,7 +7,8 @@ import numpy as np
 from controllers.design.fuzzy.evaluation import evaluate, without_memory
 from controllers.execution.fuzzy.gaps import strength
 from controllers.execution.fuzzy.norms import Or, both, hedged
-from controllers.execution.fuzzy.system import Is, Numbers, System, Variable
+from controllers.execution.fuzzy.rules import Is
+from controllers.execution.fuzzy.system import Numbers, System, Variable
 
 MOST_CELLS = 5_000_000
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from controllers.execution.expressions.syntax import number_in
 from controllers.execution.fuzzy.norms import Hedge
-from controllers.execution.fuzzy.system import AllOf, AnyOf, Given, Hedged, Is, Premise, Rule, System, clauses, unhedged
+from controllers.execution.fuzzy.rules import AllOf, AnyOf, Given, Hedged, Is, Premise, Rule, clauses, unhedged
+from controllers.execution.fuzzy.system import System
 
 _Value = TypeVar("_Value")
 _OPERATORS: dict[type, str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^"}

@@ -11,7 +11,8 @@ from controllers.design.neuro_fuzzy.lesson import Examples, Lesson
 from controllers.design.neuro_fuzzy.melting import UNPROVEN, with_neurons
 from controllers.design.neuro_fuzzy.training import Course, Trainee, teach
 from controllers.execution.fuzzy.gaps import strength
-from controllers.execution.fuzzy.system import AllOf, Is, Numbers, Premise, Rule, System, clauses
+from controllers.execution.fuzzy.rules import AllOf, Is, Premise, Rule, clauses
+from controllers.execution.fuzzy.system import Numbers, System
 
 SEEN = 0.3
 """A premise that no example makes as true as this was never put to the test."""

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 from controllers.design.fuzzy.wording import in_its_block, linear_formula, sentence
 from controllers.design.neuro_fuzzy.melting import plain
+from controllers.execution.fuzzy.rules import Rule, clauses
 from controllers.execution.fuzzy.shapes import Shape
-from controllers.execution.fuzzy.system import FuzzySet, Rule, System, Variable, clauses
+from controllers.execution.fuzzy.system import FuzzySet, System, Variable
 
 
 @dataclass(frozen=True)

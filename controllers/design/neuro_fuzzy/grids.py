@@ -9,17 +9,9 @@ import numpy as np
 from controllers.design.neuro_fuzzy.lesson import Examples
 from controllers.design.neuro_fuzzy.melting import combinations, melt
 from controllers.execution.fuzzy.norms import And, Or
+from controllers.execution.fuzzy.rules import Conclusion, Rule
 from controllers.execution.fuzzy.shapes import Shape
-from controllers.execution.fuzzy.system import (
-    Conclusion,
-    Defuzzifier,
-    FuzzySet,
-    Numbers,
-    Output,
-    Rule,
-    System,
-    Variable,
-)
+from controllers.execution.fuzzy.system import Defuzzifier, FuzzySet, Numbers, Output, System, Variable
 
 MARGIN = 0.1
 """Of its range. Further than this beyond the examples, an input is clipped."""

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from controllers.execution.fuzzy.layout import parameter_places, set_numbers
+from controllers.execution.fuzzy.rules import Given, Hedged, Is, Premise, leaves
 from controllers.execution.fuzzy.shapes import DIVISION, Shape
-from controllers.execution.fuzzy.system import Given, Hedged, Is, Numbers, Premise, System, Variable, leaves
+from controllers.execution.fuzzy.system import Numbers, System, Variable
 
 Layer = Literal["sets", "certainties", "conclusions"]
 LAYERS: tuple[Layer, ...] = get_args(Layer)

@@ -9,23 +9,9 @@ from typing import Literal
 from controllers.design.fuzzy.wording import sentence
 from controllers.design.neuro_fuzzy.smoothing import belief_of, smooth_sets
 from controllers.execution.fuzzy.norms import And, Or
+from controllers.execution.fuzzy.rules import AllOf, AnyOf, Conclusion, Given, Is, Premise, Rule, clauses
 from controllers.execution.fuzzy.shapes import Shape
-from controllers.execution.fuzzy.system import (
-    STEEPNESS,
-    AllOf,
-    AnyOf,
-    Conclusion,
-    Convention,
-    Defuzzifier,
-    FuzzySet,
-    Given,
-    Is,
-    Output,
-    Premise,
-    Rule,
-    System,
-    clauses,
-)
+from controllers.execution.fuzzy.system import STEEPNESS, Convention, Defuzzifier, FuzzySet, Output, System
 
 Form = Literal["expert", "anfis", "weighted"]
 UNPROVEN = 0.2

@@ -9,20 +9,9 @@ from typing import Any
 import numpy as np
 
 from controllers.execution.fuzzy.norms import And, both, either, hedged
+from controllers.execution.fuzzy.rules import AllOf, Given, Hedged, Is, Premise, clauses, leaves
 from controllers.execution.fuzzy.shapes import Shape
-from controllers.execution.fuzzy.system import (
-    AllOf,
-    Given,
-    Hedged,
-    Is,
-    Numbers,
-    Output,
-    Premise,
-    System,
-    Variable,
-    clauses,
-    leaves,
-)
+from controllers.execution.fuzzy.system import Numbers, Output, System, Variable
 
 MOST_CELLS = 4_000_000
 """With more combinations than this, a seeded sample of them is searched."""

@@ -19,20 +19,9 @@ from controllers.execution.expressions.lowering import Lowering
 from controllers.execution.expressions.operations import Op
 from controllers.execution.fuzzy.columns import BOTH, EITHER, EXACT, GIVEN, HEDGE_BASE, MOST, SKIP
 from controllers.execution.fuzzy.norms import And, Hedge, Or
+from controllers.execution.fuzzy.rules import AllOf, Given, Hedged, Is, Premise, clauses
 from controllers.execution.fuzzy.shapes import DIVISION, Shape
-from controllers.execution.fuzzy.system import (
-    AllOf,
-    Convention,
-    Defuzzifier,
-    Given,
-    Hedged,
-    Is,
-    Output,
-    Premise,
-    System,
-    Variable,
-    clauses,
-)
+from controllers.execution.fuzzy.system import Convention, Defuzzifier, Output, System, Variable
 from controllers.execution.program import Program
 
 _Term = tuple[str, tuple[Hedge, ...]]

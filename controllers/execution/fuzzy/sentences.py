@@ -5,18 +5,8 @@ from collections.abc import Collection, Iterable
 
 from controllers.execution.expressions.syntax import nearest
 from controllers.execution.fuzzy.norms import Hedge
-from controllers.execution.fuzzy.system import (
-    AllOf,
-    AnyOf,
-    Conclusion,
-    Given,
-    Hedged,
-    Is,
-    Premise,
-    Rule,
-    System,
-    identifier,
-)
+from controllers.execution.fuzzy.rules import AllOf, AnyOf, Conclusion, Given, Hedged, Is, Premise, Rule
+from controllers.execution.fuzzy.system import System, identifier
 
 HEDGES = {hedge.name.lower(): hedge for hedge in Hedge}
 KEYWORDS = {"if", "then", "else", "is", "and", "or", "with", "any", *HEDGES}

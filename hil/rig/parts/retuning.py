@@ -69,7 +69,7 @@ class Retuning(Part):
         blocks, note = self.rig.circuit.blocks, self.review.note
         loop = blocks[keys.loop].block if keys.loop in blocks else None
         if not isinstance(loop, pid.Settings):
-            loops = [other for other, placed in blocks.items() if isinstance(placed.block, pid.Settings)]
+            loops = self.rig.circuit.of_kind(pid.Settings)
             return note(where, "loop", f"there is no PID {keys.loop!r}. {nearest(keys.loop, loops)}")
         if not (isinstance(loop.kp, float) and isinstance(loop.ti, float)):
             return note(where, "loop", f"give {keys.loop} a number for kp and a duration for ti, to start from.")

@@ -9,18 +9,10 @@ from typing import Any
 from controllers.execution.fuzzy.formats.faults import MOST_RULES, Faults, choose, number
 from controllers.execution.fuzzy.formulas import formula_set, linear_set
 from controllers.execution.fuzzy.norms import And, Or
+from controllers.execution.fuzzy.rules import Rule
 from controllers.execution.fuzzy.sentences import KEYWORDS, SET_NAME, read_sentence
 from controllers.execution.fuzzy.shapes import PARAMETERS, Shape
-from controllers.execution.fuzzy.system import (
-    Convention,
-    Defuzzifier,
-    FuzzySet,
-    Output,
-    Rule,
-    System,
-    Variable,
-    identifier,
-)
+from controllers.execution.fuzzy.system import Convention, Defuzzifier, FuzzySet, Output, System, Variable, identifier
 
 FUZZYLITE_RESOLUTION = 100
 

@@ -8,21 +8,10 @@ from typing import Any
 from controllers.execution.fuzzy.formats.draft import Declared, Draft, RuleBlock, Term, set_name
 from controllers.execution.fuzzy.formats.faults import choose, default, number, whole
 from controllers.execution.fuzzy.norms import And, Hedge, Or
+from controllers.execution.fuzzy.rules import AllOf, AnyOf, Conclusion, Hedged, Is, Premise, Rule
 from controllers.execution.fuzzy.sentences import checked_rule
 from controllers.execution.fuzzy.shapes import PARAMETERS, Shape
-from controllers.execution.fuzzy.system import (
-    CLASSIC,
-    AllOf,
-    AnyOf,
-    Conclusion,
-    Convention,
-    Hedged,
-    Is,
-    Premise,
-    Rule,
-    System,
-    Variable,
-)
+from controllers.execution.fuzzy.system import CLASSIC, Convention, System, Variable
 
 AND = {
     **{"min": And.MIN, "prod": And.PRODUCT, "algebraic_product": And.PRODUCT},

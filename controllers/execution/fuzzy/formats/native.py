@@ -20,20 +20,10 @@ from controllers.execution.fuzzy.formats.sections import (
 )
 from controllers.execution.fuzzy.formulas import formula_set, linear_set
 from controllers.execution.fuzzy.norms import And, Or
+from controllers.execution.fuzzy.rules import AllOf, Is, Rule, clauses
 from controllers.execution.fuzzy.sentences import KEYWORDS, SET_NAME, RuleTable, find, read_sentence
 from controllers.execution.fuzzy.shapes import DIVISION, Shape
-from controllers.execution.fuzzy.system import (
-    AllOf,
-    Convention,
-    Defuzzifier,
-    FuzzySet,
-    Is,
-    Output,
-    Rule,
-    System,
-    Variable,
-    clauses,
-)
+from controllers.execution.fuzzy.system import Convention, Defuzzifier, FuzzySet, Output, System, Variable
 
 Place: TypeAlias = tuple[tuple[str, ...], str]
 """The keys that lead to a value, and the line of that value's text which is meant, if any."""
