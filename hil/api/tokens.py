@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
 from hil import folders
-from hil.errors import Failure, Mistake
+from hil.errors import Mistake
 from hil.files import replacing
+from hil.formats import saved_in
 
 Role = Literal["viewer", "operator", "engineer"]
 ROLES: tuple[Role, ...] = get_args(Role)
@@ -81,15 +82,9 @@ class Tokens:
             os.fchown(descriptor, self._folder.stat().st_uid, -1)
 
     def _listed(self) -> dict[str, Holder]:
-        try:
-            saved = json.loads(self._list.read_bytes())
-            if saved["format"] > FORMAT:
-                raise ValueError(f"it has format {saved['format']}, and this hil reads up to {FORMAT}")
-            return {t["sha256"]: Holder(t["name"], ROLES[ROLES.index(t["role"])]) for t in saved["tokens"]}
-        except FileNotFoundError:
-            return {}
-        except (ValueError, LookupError, TypeError) as error:
-            raise Failure(f"{FILE} cannot be read: {error}. Only the owner's token works until it is moved.") from None
+        with saved_in(self._list, FORMAT, "Only the owner's token works until it is moved.", FILE) as saved:
+            tokens = saved["tokens"] if saved else ()
+            return {t["sha256"]: Holder(t["name"], ROLES[ROLES.index(t["role"])]) for t in tokens}
 
     @contextlib.contextmanager
     def _editing(self) -> Iterator[dict[str, Holder]]:
