@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -57,6 +58,8 @@ def test_the_demo_runs_from_a_wheel_and_from_a_git_url_beside_a_users_own_driver
     python, work = tmp_path / "venv/bin/python", tmp_path / "work"
     pip = (python, "-m", "pip", "--quiet", "--disable-pip-version-check")
     run(*pip, "wheel", "--no-deps", checkout, cwd=tmp_path)
+    with zipfile.ZipFile(next(tmp_path.glob("hil-*.whl"))) as wheel:
+        assert {f"hil/console/page/{p.name}" for p in (ROOT / "hil/console/page").iterdir()} <= set(wheel.namelist())
     for name in ("drivers", "controllers", "plant_emulators"):
         (work / name).mkdir(parents=True)
         (work / name / "__init__.py").write_text("raise SystemExit('the wrong package')")
