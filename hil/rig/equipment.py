@@ -37,6 +37,7 @@ class Equipment:
         self.inputs: dict[str, InputTag] = {}
         self.outputs: dict[str, OutputTag] = {}
         self._devices: dict[str, Device | None] = {}
+        self._named: dict[Hashable, str] = {}
         self._written: dict[Hashable, str] = {}
         self.cautions = lay_profiles(review)
         for entry in review.entries("devices"):
@@ -88,7 +89,7 @@ class Equipment:
             review.note(where, error.key, str(error))
         if device is None or mistakes:
             return
-        if twin := next((other for other, known in self._devices.items() if known and known.key == device.key), None):
+        if (twin := self._named.setdefault(device.key, name)) != name:
             review.note(where, "url", f"this is the same device as [devices.{twin}]. Give all its tags to one.")
         self._devices[name] = device
         fallback = DeviceSection(heartbeat=NONE) if keys is None else keys

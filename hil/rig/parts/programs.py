@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
 from controllers.coordination import programmer
@@ -80,15 +81,21 @@ class Programs(Part):
                 self.review.note(where, "segments", f"the rate of segment {number}: {reason}")
         return True
 
+    @cached_property
+    def _measurements(self) -> dict[str, dict[str, Expression]]:
+        """For each setpoint, what its loops measure, by the text."""
+        found: dict[str, dict[str, Expression]] = {}
+        for loop in self.rig.part(Loops).loops.values():
+            plate = faceplate_of(self.rig, loop)
+            if plate.adjusts and plate.value and plate.value.signal:
+                source = (loop.controller and wire(loop.controller, "pv")) or parse(plate.value.signal)
+                found.setdefault(plate.adjusts, {})[source.text] = source
+        return found
+
     def _value(self, where: Where, recipe: Recipe) -> Expression | float | None:
         if recipe.value is not None:
             return recipe.value
-        found: dict[str, Expression] = {}
-        for loop in self.rig.part(Loops).loops.values():
-            plate = faceplate_of(self.rig, loop)
-            if plate.adjusts == recipe.setpoint and plate.value and plate.value.signal:
-                source = (loop.controller and wire(loop.controller, "pv")) or parse(plate.value.signal)
-                found[source.text] = source
+        found = self._measurements.get(recipe.setpoint, {})
         if len(found) == 1:
             return next(iter(found.values()))
         if not found and not any(leg.band for leg in recipe.legs()):
