@@ -14,3 +14,6 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def own_state_folder(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+    # With these, a command that names no data folder would steer the developer's own rig.
+    for name in ("HIL_URL", "HIL_TOKEN"):
+        monkeypatch.delenv(name, raising=False)

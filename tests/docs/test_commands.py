@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from hil import folders
 from tests.support.command import PATIENCE, Running, hil
 from tests.support.manual import commands, fenced, follow
 from tests.support.rigs import oven
@@ -13,11 +14,10 @@ pytestmark = pytest.mark.long
 
 
 @pytest.fixture
-def run(tmp_path, tmp_path_factory, monkeypatch):
+def run(tmp_path):
     """The oven, as the one rig that runs on this machine."""
-    monkeypatch.setenv("XDG_STATE_HOME", str(state := tmp_path_factory.mktemp("machine")))
-    (state / "hil").mkdir()
-    with Running(oven(tmp_path), state / "hil" / "oven", "--emulate") as run:
+    folders.root().mkdir()
+    with Running(oven(tmp_path), folders.root() / "oven", "--emulate") as run:
         run.reaches("monitoring")
         yield run
 

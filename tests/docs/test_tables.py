@@ -7,15 +7,38 @@ import numpy as np
 import pytest
 
 from hil.rig.rig import Rig
+from hil.tuning.naming import space_of
+from hil.tuning.plan import Tune
 from tests.support.command import EXAMPLES, hil
 from tests.support.manual import DOCS, fenced
 from tests.support.rigs import oven, scenario_file, simulate
 from tests.support.stands import Played
 
 TANK = "setpoints.level = { value = 0, range = [0, 100] }\n"
+TANK_FIS = """[System]
+Name='tank'
+Type='mamdani'
+NumInputs=2
+NumOutputs=1
+NumRules=1
+AndMethod='min'
+OrMethod='max'
+ImpMethod='min'
+AggMethod='max'
+DefuzzMethod='centroid'
+{}
+[Rules]
+1 1, 1 (1) : 1
+""".format(
+    "".join(
+        f"[{section}]\nName='{name}'\nRange=[-1 1]\nNumMFs=1\nMF1='any':'trimf',[-2 0 2]\n"
+        for section, name in (("Input1", "level"), ("Input2", "rate"), ("Output1", "valve"))
+    )
+)
 OVER_THE_OVEN = [
     *(("handover.md", number, "") for number in range(3)),
     ("records.md", 0, ""),
+    ("operating.md", 0, ""),
     ("pendulums.md", 2, TANK),
 ]
 OVER_AN_EXAMPLE = [
@@ -59,6 +82,17 @@ def test_a_protocols_devices_load(tmp_path, page, device):
     oven_loop = 'rig = { name = "page", period = "1 s" }\nblocks.loop = { kind = "expression", value = "0" }\n'
     (tmp_path / "rig.toml").write_text(oven_loop + fenced(page, "toml")[0])
     assert device in Rig.load(tmp_path / "rig.toml").equipment.stations
+
+
+def test_the_neuro_fuzzy_settings_are_found_in_the_pages_network():
+    settings = Tune.model_validate(tomllib.loads(fenced("neuro-fuzzy.md", "toml")[1])["tune"]).settings
+    assert len(space_of(Rig.load(EXAMPLES / "neuro-fuzzy/rig.toml"), settings).settings) > len(settings)
+
+
+def test_a_rig_wires_a_fis_file(tmp_path):
+    (tmp_path / "tank.fis").write_text(TANK_FIS)
+    rig = Rig.load(oven(tmp_path, "setpoints.height.value = 1\n" + fenced("fuzzy.md", "toml")[3]))
+    assert rig.circuit.blocks["valve"].block.system.outputs["valve"].incremental
 
 
 def test_the_supervisory_network_takes_the_ovens_load_off_its_pid(tmp_path):
