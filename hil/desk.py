@@ -4,7 +4,7 @@ What a tier checks periodically is compiled into the scan. Its desk runs between
 watches has changed, so it must be brief. It has no clock and no I/O, and is the same live, in simulation and in tuning.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 if TYPE_CHECKING:
@@ -47,6 +47,10 @@ class Desk:
         It is asked every 2 s. The very object that it gave last time stands for no change, and is not passed on.
         """
         return None
+
+    def objections(self, other: "Rig") -> Iterable[str]:
+        """Why another version of the rig could not go on with what is under way now."""
+        return ()
 
     def restore(self, kept: Any, outage: float | None) -> None:
         """Before the first scan. The rig file may have changed. `outage` is seconds, or None for a live change."""

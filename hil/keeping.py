@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import math
 from functools import partial
 from typing import Any
 
@@ -37,7 +38,9 @@ class Keeping:
                 if np.isfinite(values).all()
             },
             "desks": {
-                n: kept for n, desk in tiers.desks.items() if (kept := tiers.guarded(desk, desk.kept)) is not None
+                name: kept
+                for name, desk in tiers.desks.items()
+                if (kept := tiers.guarded(desk, desk.kept)) is not None or name in tiers.failures
             },
         }
 
@@ -67,15 +70,17 @@ class Keeping:
         for name, entry in kept["setpoints"].items():
             if name in self._rig.setpoints:
                 declared = self._rig.setpoints[name][0].value
-                self._panel.commanded[name] = entry["value"] if declared == entry["declared"] else declared
+                stands = declared == entry["declared"] and not self._rig.refusal(name, entry["value"])
+                self._panel.commanded[name] = entry["value"] if stands else declared
                 if entry["lent"]:
                     self._panel.put(self._rig.setpoints[name][1]["value"], self._panel.commanded[name])
         self._restore_desks(kept, None)
 
     def _restore_desks(self, kept: Kept, outage: float | None) -> None:
         for name, desk in self._panel.tiers.desks.items():
-            if name in kept["desks"]:
-                self._panel.tiers.guarded(desk, partial(desk.restore, kept["desks"][name], outage))
+            if (own := kept["desks"].get(name)) is not None:
+                since = math.inf if name in kept.get("stale", ()) else outage
+                self._panel.tiers.guarded(desk, partial(desk.restore, own, since))
 
     def _likeness(self, name: str, placed: Placed, fields: dict[str, Field]) -> str:
         """Weights still hold after a change of a gain or a rate, but not of their inputs or their starting values."""

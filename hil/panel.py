@@ -18,7 +18,7 @@ from controllers.execution.safety.scaling import to_value
 from drivers.tags import Image
 from hil.annunciator import RIG, TRIPS, Alarm, Annunciator
 from hil.command import Answer, Command
-from hil.consulting import consult_here
+from hil.consulting import Thought, at_once, consult_here
 from hil.errors import Failure, Mistake
 from hil.flags import Flags
 from hil.rig.assembly import Assembly, Group, Watch
@@ -93,6 +93,8 @@ class Panel:
         """Has the rig "arm", or it or one group "disarm" or "reset". That takes time, and may be refused."""
         self.consult: Callable[[str, Any], Future[Any]] = consult_here
         """Has a slow job done. Live, that is in another process, and ends in Failure if it throws or hangs."""
+        self.ponder: Callable[[Thought], Answer | Future[Answer]] = at_once
+        """Has a long answer worked out. A fast live rig takes one step of it after each scan."""
         self.annunciator = Annunciator(lambda kind, text: self.event(kind, text), lambda: self.time)
         self.survey: Callable[[], None] = self.show_faults
         """Has the rig's own alarms looked for again. A live rig adds those of its links."""
@@ -174,9 +176,8 @@ class Panel:
 
     def inherit(self, old: "Panel") -> None:
         """Take the place of another version's panel, which can change nothing from then on."""
-        self.trips, self.history, self.write_faults = old.trips, old.history, old.write_faults
         self.event, self.request, self.consult, self.survey = old.event, old.request, old.consult, old.survey
-        self.on_put = old.on_put
+        self.on_put, self.ponder, self.write_faults = old.on_put, old.ponder, old.write_faults
         # Its desks may still be given the answers that they await.
         old.on_put = old.event = old.request = old.survey = _ignore
 

@@ -3,14 +3,15 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from hil.api.tokens import Role
+from hil.rig.parts.programs import Programs
 from hil.rig.rig import Rig
-from hil.rig.source import Source, Table, Where
+from hil.rig.source import Table, Where
 
 LONGEST_SHOWN = 80
+_ANY_ORDER = ("rig", "emulator", "setpoints", "programs")
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,10 @@ class Difference:
     @classmethod
     def between(cls, old: Rig, new: Rig, emulated: bool) -> "Difference":
         changes = list(_changes((), old.source.tables, new.source.tables))
-        before, after = _other_files(old.source), _other_files(new.source)
-        files = sorted({name for name, _ in after - before})
+        before, after = old.source.named, new.source.named
+        files = sorted({key[1] for key, contents in after.items() if before.get(key, contents) != contents})
         is_routine = not files and all(_is_routine(where) for where, _ in changes)
+        is_routine = is_routine and _arms_itself_within(new) <= _arms_itself_within(old)
         first, second = _wire_side(old, emulated), _wire_side(new, emulated)
         fixed = [key for key in first | second if first.get(key) != second.get(key)]
         fixed += [
@@ -40,6 +42,11 @@ class Difference:
 
 
 def _changes(where: Where, old: Table, new: Table) -> Iterator[tuple[Where, str]]:
+    # Of two rules the first wins, and a block takes its inputs in order. An entry's own keys have no order.
+    if len(where) not in (0, 2) and where[0] not in _ANY_ORDER:
+        first, second = [key for key in old if key in new], [key for key in new if key in old]
+        if first != second:
+            yield where, f"in the order {_shown(first)} -> {_shown(second)}"
     for key in old | new:
         before, after = old.get(key), new.get(key)
         if isinstance(before, dict | None) and isinstance(after, dict | None) and (before or after):
@@ -58,9 +65,9 @@ def _is_routine(where: Where) -> bool:
     return where[0] == "programs" or (where[0] == "setpoints" and where[2:] in (("value",), ("description",)))
 
 
-def _other_files(source: Source) -> set[tuple[str, str]]:
-    """Those that keys name, such as a fuzzy system or a model. A copy in another folder is the same file."""
-    return {(Path(path).name, text) for path, text in source.files.items() if path in source.named}
+def _arms_itself_within(rig: Rig) -> float:
+    """The longest outage after which it may arm with nobody there. That is for an engineer to allow."""
+    return max((recipe.power_fail.resume_within for recipe in rig.part(Programs).recipes.values()), default=0.0)
 
 
 def _wire_side(rig: Rig, emulated: bool) -> dict[str, object]:

@@ -1,5 +1,7 @@
 """Another version of a rig, compiled and ready to take over from one that is running, or to run beside it."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from controllers.execution.engine import RECORD, Engine
@@ -30,14 +32,14 @@ class Edition:
         """Work out what it takes over from another version."""
         self.carry = Carry(old, self.assembly)
 
-    def take_over(self, lane: Lane) -> None:
+    def take_over(self, lane: Lane, driven: Iterable[str] = ()) -> None:
         """From the lane of the version that it follows."""
         self.lane[:] = self._start
-        self.carry.over(lane, self.lane, self.scan)
+        self.carry.over(lane, self.lane, self.scan, driven)
 
-    def objections(self, lane: Lane) -> list[str]:
+    def objections(self, lane: Lane, driven: Iterable[str] = ()) -> list[str]:
         """Why it could not take over from a lane as that stands: found by some scans on the same inputs."""
-        self.take_over(lane)
+        self.take_over(lane, driven)
         panel, slots = self.panel, self.engine.slots
         found = [
             f"{name} is now at {slots[placed['value']]:g}. {reason} Set it first, or edit its value too."
@@ -50,6 +52,12 @@ class Edition:
                 found.append(f"{tag.name} is now at {level:g}, which is outside its new range.")
         watches = [
             (group, watch) for group in armed for watch in group.watches if watch.kind in ("interlock", "source")
+        ]
+        stills = [w for group in armed for w in group.watches if w.kind == "frozen"]
+        found += [
+            f"it would trip at once: {' and '.join(w.sensors)} has been still for longer than {w.name}'s frozen_after"
+            for w in stills
+            if slots[w.placed["still"]] >= slots[w.placed["after"]]
         ]
         slowest = max((placed.every for placed in self.rig.circuit.blocks.values()), default=1)
         # The inputs stand still in the trial, so an interlock that comes due later means nothing.

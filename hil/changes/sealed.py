@@ -12,15 +12,21 @@ def code_in(files: dict[str, str]) -> list[str]:
 
 
 class Sealed(Source):
-    """It reads nothing from the disk, and has no code but what is trusted."""
+    """It reads nothing from the disk, and has no code but what is trusted.
+
+    It keeps only the files that it reads: code that came along unused would be trusted after the next start.
+    """
 
     def __init__(self, packed: Table, trusted: Collection[str], advice: str) -> None:
+        self._offered: dict[str, str] = packed["files"]
         self._trusted, self._advice = trusted, advice
-        super().__init__(Path(packed["path"]), packed["overrides"], packed["files"], packed.get("layer"))
+        if "\0" in packed["path"] + "".join(self._offered):
+            raise Mistake("a path cannot hold a null character.")
+        super().__init__(Path(packed["path"]), packed["overrides"], None, packed.get("layer"), self._unseal)
 
-    def text(self, path: Path) -> str:
-        if str(path) not in self.files:
+    def _unseal(self, path: Path) -> str:
+        if str(path) not in self._offered:
             raise Mistake(f"{path.name} is not among the files that came with it.")
-        if str(path).endswith(".py") and self.files[str(path)] not in self._trusted:
+        if str(path).endswith(".py") and self._offered[str(path)] not in self._trusted:
             raise Mistake(f"{path.name} {self._advice}")
-        return self.files[str(path)]
+        return self._offered[str(path)]

@@ -6,6 +6,7 @@ A restart runs the last version that was applied, unless the rig's files have be
 import contextlib
 import hashlib
 import json
+import os
 import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -62,7 +63,7 @@ class Versions:
     def choose(self, version: Version) -> None:
         """It runs from now on. Raises OSError if a restart cannot be told so."""
         self.running, self._known[version.number] = version, version
-        own = version.source["files"] if version.source["path"] == self.filed["path"] else ()
+        own = version.source["files"] if self._is_the_file(version.source) else ()
         files = list(dict.fromkeys([*self.filed["files"], *own]))
         choices = self._choices | {self._start: {"number": version.number, "files": files, "digest": _on_disk(files)}}
         if self._path and choices != self._choices:
@@ -75,7 +76,7 @@ class Versions:
     def facts(self) -> dict[str, Any]:
         """It reads the rig's files."""
         running, choice, source = self.running, self._choices.get(self._start), self.running.source
-        is_filed = (source["path"], source["overrides"]) == (self.filed["path"], self.filed["overrides"])
+        is_filed = self._is_the_file(source) and source["overrides"] == self.filed["overrides"]
         is_filed = is_filed and _on_disk(list(source["files"])) == _digest(*source["files"].values())
         stands = choice and choice["digest"] == _on_disk(choice["files"])
         return {
@@ -89,6 +90,12 @@ class Versions:
             "file_is_applied": is_filed,
             "after_restart": choice["number"] if choice and stands else running.number if is_filed else None,
         }
+
+    def _is_the_file(self, source: Table) -> bool:
+        """By any path to it. A link in another folder takes the files that it names from there."""
+        one, other = Path(source["path"]), Path(self.filed["path"])
+        pairs = [(one, other), *[(one.parent, other.parent)] * (len(source["files"]) > 1)]
+        return all(os.path.realpath(a) == os.path.realpath(b) for a, b in pairs)
 
     def _new(self, source: Table, who: str, before: int | None) -> Version:
         return Version(max(self._known, default=0) + 1, source, who, time.time(), before)
@@ -124,6 +131,9 @@ def _digest(*parts: object) -> str:
 
 def _on_disk(paths: list[str]) -> str:
     try:
+        # These names came in a request, and reading a pipe would never end.
+        if odd := [path for path in paths if not Path(path).is_file()]:
+            return f"{odd[0]} is no file"
         return _digest(*(read_text(Path(path)) for path in paths))
-    except Mistake as mistake:
-        return str(mistake)
+    except (Mistake, OSError) as error:
+        return str(error)

@@ -1,5 +1,6 @@
 """`hil why`"""
 
+from concurrent.futures import Future
 from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field
@@ -20,5 +21,5 @@ class Why(Command):
     name: str | None = Field(None, max_length=200)
     """A signal, a rule, an interlock or an alarm. By default, the trip, or what stands in the way of arming."""
 
-    def obey(self, panel: "Panel") -> Answer:
-        return why(panel, self.name)
+    def obey(self, panel: "Panel") -> Answer | Future[Answer]:
+        return panel.ponder(why(panel, self.name))

@@ -1,6 +1,6 @@
 """Describes each loop for a faceplate, and carries its mode over a restart."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -42,7 +42,7 @@ class LoopDesk(Desk):
         return dict(self._plates)
 
     def kept(self) -> dict[str, Any]:
-        moved = np.flatnonzero((switches := self._lane.take(self._switches)) != self._normal)
+        moved = np.flatnonzero((switches := self._lane.take(self._switches)) + self._normal)
         if (state := switches.tobytes() + self._lane.take(self._by_hand[moved]).tobytes()) != self._kept[0]:
             self._kept = state, self._entries(moved)
         return self._kept[1]
@@ -51,6 +51,7 @@ class LoopDesk(Desk):
         return {
             loop.name: {
                 "normal": loop.normal,
+                "moves": loop.output,
                 "mode": mode_of(self.panel, loop),
                 "output": self.panel.get(loop.hand.value) if self.panel.get(loop.hand.on) else None,
                 "setpoint": self.panel.get(loop.local.value) if loop.local else None,
@@ -58,27 +59,32 @@ class LoopDesk(Desk):
             for loop in (self._owners[index] for index in moved)
         }
 
+    def objections(self, other: "Rig") -> Iterator[str]:
+        """A loop that has been taken in hand must not go back into control by itself."""
+        for name, entry in self.kept().items():
+            if self._is_in_hand(self._loops[name]) and not _can_stay(other, name, entry):
+                yield f"{name} is in {entry['mode']}, and could not stay so in the new version. Change its mode first."
+
     def restore(self, kept: dict[str, Any], outage: float | None) -> None:
-        panel, part = self.panel, self.rig.part(Loops)
+        panel = self.panel
         for name, entry in kept.items():
-            if not (loop := part.by_name.get(name)):
+            if not (loop := _successor(self.rig, name, entry)):
                 continue
             mode, own = entry["mode"], bool(loop.local) and entry["mode"] == "auto"
-            if entry["normal"] != loop.normal or mode not in loop.modes or (own and not self._fits(loop, entry)):
+            if (outage is not None and entry["normal"] != loop.normal) or not _can_stay(self.rig, name, entry):
                 panel.event("note", f"{name} starts in {loop.normal}, and not in {mode}, since its tables have changed")
                 continue
             panel.put(loop.hand.on, mode == "manual")
             if loop.local and own:
                 panel.put(loop.local.on, True)
                 panel.put(loop.local.value, entry["setpoint"])
-            if outage is not None:
+            if outage is not None and mode != loop.normal:
                 panel.event("note", f"{name} starts in {mode}, as it was left")
-            elif mode == "manual":
+            elif outage is None and mode == "manual" and entry["moves"] == loop.output:
                 panel.put(loop.hand.value, entry["output"])
 
-    def _fits(self, loop: Loop, entry: dict[str, Any]) -> bool:
-        value, span = entry["setpoint"], self._plates[loop.name]["setpoint"]["range"]
-        return value is not None and (not span or span[0] <= value <= span[1])
+    def _is_in_hand(self, loop: Loop) -> bool:
+        return any(self.panel.get(switch.on) for switch in (loop.hand, loop.local) if switch)
 
     def _plate(self, loop: Loop) -> dict[str, Any]:
         plate, output = faceplate_of(self.rig, loop), self.rig.outputs.get(loop.output or "")
@@ -94,3 +100,18 @@ class LoopDesk(Desk):
             "feeds": [fed.name for fed in loop.feeds],
             "groups": list(dict.fromkeys(self.rig.outputs[name].keys.group for name in loop.outputs())),
         }
+
+
+def _successor(rig: "Rig", name: str, entry: dict[str, Any]) -> Loop | None:
+    loops = rig.part(Loops).by_name
+    return loops.get(name) or loops.get(entry.get("moves", name))
+
+
+def _can_stay(rig: "Rig", name: str, entry: dict[str, Any]) -> bool:
+    if not (loop := _successor(rig, name, entry)) or entry["mode"] not in loop.modes:
+        return False
+    if not (loop.local and entry["mode"] == "auto"):
+        return True
+    value, gauge = entry["setpoint"], faceplate_of(rig, loop).setpoint
+    span = gauge.range if gauge else None
+    return value is not None and (not span or span[0] <= value <= span[1])

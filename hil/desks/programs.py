@@ -1,7 +1,9 @@
 """A rig's programs, and what becomes of them after an outage."""
 
+import hashlib
+import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from controllers.execution.durations import spell_duration
@@ -33,6 +35,8 @@ class ProgramDesk(Desk):
         self.recovering: list[Firing] = []
         """Those that their policy would resume. The runtime then resets and arms for them, or gives up."""
         self._outage, self._resumed_at = 0.0, -math.inf
+        contents = self.rig.source.tables, sorted(self.rig.source.named.items())
+        self._likeness = hashlib.sha256(json.dumps(contents, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
     def chosen(self, name: str | None) -> Firing:
         if name is not None or len(self.firings) == 1:
@@ -70,10 +74,22 @@ class ProgramDesk(Desk):
         under_way = any(firing.under_way for firing in self.firings.values())
         return {
             "firings": {name: firing.kept() for name, firing in self.firings.items() if firing.state != "idle"},
+            "rig": self._likeness,
             "resumed_ago": ago if ago < RESUMES_EVERY else None,
             # An outage is timed from the last save, and only what has changed is saved.
             "time": self.panel.time if under_way else None,
         }
+
+    def objections(self, other: "Rig") -> Iterator[str]:
+        """Cut off, a firing would leave the rig armed at its last setpoint, and never carry out its ending."""
+        for name, firing in self.firings.items():
+            recipe, number = other.part(Programs).recipes.get(name), int(firing["segment"]) + 1
+            if not firing.under_way:
+                continue
+            if not recipe or recipe.setpoint != firing.recipe.setpoint:
+                yield f"{name} is under way, and would no longer drive {firing.recipe.setpoint}. Abort it first."
+            elif len(recipe.segments) < number:
+                yield f"{name} is in segment {number}, which the new version lacks. Skip that, or abort it first."
 
     def restore(self, kept: dict[str, Any], outage: float | None) -> None:
         self._outage = outage or 0.0
@@ -87,7 +103,7 @@ class ProgramDesk(Desk):
                 continue
             firing.take_on(entry, restarted=outage is not None)
             if outage is not None and firing.under_way:
-                self._apply_policy(firing, entry)
+                self._apply_policy(firing, entry, kept.get("rig") == self._likeness)
 
     def patience(self, firing: Firing) -> float:
         """How much longer its recovery may take before the outage is too long."""
@@ -103,20 +119,22 @@ class ProgramDesk(Desk):
     def give_up(self, firing: Firing, reason: str) -> None:
         """Hold or abort a program that cannot go on by itself."""
         policy, outage = firing.recipe.power_fail, self._outage + self.panel.time
-        length = f"of {spell_duration(outage)}" if outage < math.inf else "of unknown length, as the clock was set back"
+        length = f"of {spell_duration(outage)}" if outage < math.inf else "of unknown length"
         if outage < max(policy.resume_within, policy.hold_within):
             firing.hold_after_outage(f"after an outage {length}, {reason}")
         else:
             firing.abort(f"after an outage {length}, which its power_fail does not allow", carry_out=False)
         self.panel.tiers.touch(self)
 
-    def _apply_policy(self, firing: Firing, entry: dict[str, Any]) -> None:
+    def _apply_policy(self, firing: Firing, entry: dict[str, Any], is_same_rig: bool) -> None:
         if entry["likeness"] != firing.likeness:
             firing.abort("since its segments were changed while the rig was down", carry_out=False)
         elif firing.state == "held":
             self.give_up(firing, "as it was before")
         elif self.patience(firing) <= 0:
             self.give_up(firing, "which is too long to resume by itself")
+        elif not is_same_rig:
+            self.give_up(firing, "since the rig file has changes that were not applied")
         elif self.panel.time - self._resumed_at < RESUMES_EVERY:
             self.give_up(firing, "since the rig has resumed by itself once within the hour")
         elif not entry["fields"]["engaged"]:

@@ -105,11 +105,8 @@ class RuleDesk(Desk):
         for name, (since, readings) in kept["firings"].items():
             if rule := self._part.by_name.get(name):
                 self.firings[rule], self._told[self._part.numbers[rule]] = (since, readings), 1
-        # A live change has given each target the value that it would have without rules.
         for target in self._held():
-            if (plain := self.panel.get(target.slot)) != (given := self.panel.get(target.hold["given"])):
-                self.panel.put(target.hold["before"], plain)
-                self.panel.put(target.slot, given)
+            target.hold_again(self.panel.get, self.panel.put)
 
     def _remember_setpoints(self) -> None:
         """What a rule only holds must not be what a restart, or a live change that drops the rule, goes on from."""

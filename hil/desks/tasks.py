@@ -62,7 +62,7 @@ class Organization(Desk):
         self._armed, self._is_first = armed, False
 
     def preview(self, name: str, parameters: dict[str, float], explore: bool) -> Future[Json]:
-        return self._planned(name, parameters, explore, lambda *_: None)
+        return self._planned(name, parameters, explore, None)
 
     def give(self, name: str, parameters: dict[str, float], explore: bool, is_standing: bool = False) -> Future[Json]:
         """The task under way goes on until the new one has a plan."""
@@ -132,7 +132,7 @@ class Organization(Desk):
         self._succession.take_over(conduct, self._all, kept, outage)
 
     def _planned(
-        self, name: str, parameters: dict[str, float], explore: bool, then: Callable[..., None]
+        self, name: str, parameters: dict[str, float], explore: bool, then: Callable[..., None] | None
     ) -> Future[Json]:
         outlook, answer = self._conduct.outlook(name, parameters, fresh=True), Future[Json]()
         question, situation = self._conduct.question(outlook, explore)
@@ -141,12 +141,15 @@ class Organization(Desk):
             if answer.done():
                 return
             if error := thought.exception():
-                self._conduct.alarm(failure := f"the task {name} could not be planned: {error}")
+                failure = f"the task {name} could not be planned: {error}"
+                if then:
+                    self._conduct.alarm(failure)
                 answer.set_exception(Failure(failure))
             elif "why" in (plan := thought.result()):
                 answer.set_exception(Failure(f"there is no plan for {name}: {plan['why']}."))
             else:
-                then(outlook, plan, situation)
+                if then:
+                    then(outlook, plan, situation)
                 answer.set_result(outlook.shown(plan) | {"number": self._conduct.given})
 
         self._ask(question, answered, answer)

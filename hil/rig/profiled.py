@@ -40,12 +40,12 @@ def _profile(review: Review, where: Where, table: Table) -> Profile | None:
     name, source = str(table["profile"]), review.source
     try:
         path = source.locate((*where, "profile"), name) if name.endswith(".toml") else shipped_path(name)
-        profile = read_profile(file := Source(path, files=source.files))
+        # Kept with the rig's files, so that records and a later start see the profile that this run saw.
+        profile = read_profile(file := Source(path, read=source.text))
     except (ValueError, Mistake) as error:
         review.note(where, "profile", str(error))
         return None
-    # Kept with the rig's files, so that records and a later start see the profile that this run saw.
-    source.files |= file.files
+    source.named[(*where, "profile"), name] = list(file.files.values())
     if (scheme := scheme_of(str(table.get("url")))) in SCHEMES and not scheme.startswith(profile.protocol):
         review.note(where, "profile", f"{name} is for a {profile.protocol} device, and the url starts {scheme}://.")
         return None

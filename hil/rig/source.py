@@ -1,7 +1,7 @@
 """A rig file's tables, with `extends` and `--set` laid over each other, and where each key came from."""
 
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +23,13 @@ class Source:
         overrides: Sequence[str] = (),
         files: dict[str, str] | None = None,
         layer: tuple[str, Table] | None = None,
+        read: Callable[[Path], str] = read_text,
     ) -> None:
-        """`layer` is the path of a scenario and its `override` table."""
+        """`layer` is the path of a scenario and its `override` table. `read` gives what is not among `files`."""
         self.path, self.overrides, self.layer = path.absolute(), list(overrides), layer
-        self.files = dict(files or {})
-        self.named: set[str] = set()
-        """Those of the files that a key names."""
+        self.files, self._read = dict(files or {}), read
+        self.named: dict[tuple[Where, str], object] = {}
+        """The contents of each file that a key names, by the key and the name."""
         self.tables: Table = {}
         self._origins: dict[Where, Path | None] = {}
         self._layers: list[Path | None] = []
@@ -49,7 +50,7 @@ class Source:
 
     def text(self, path: Path) -> str:
         if str(path) not in self.files:
-            self.files[str(path)] = read_text(path)
+            self.files[str(path)] = self._read(path)
         return self.files[str(path)]
 
     def origin(self, where: Where) -> Path | None:
@@ -66,10 +67,9 @@ class Source:
         """A file that a key names, relative to the file that the key is in. Raises ValueError."""
         path = (self.origin(where) or self.path).parent / name.replace("\\", "/")
         try:
-            self.text(path)
+            self.named[where, name] = self.text(path)
         except Mistake as mistake:
             raise ValueError(str(mistake)) from None
-        self.named.add(str(path))
         return path
 
     def _lay_file(self, path: Path, extending: list[Path]) -> None:

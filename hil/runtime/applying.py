@@ -78,7 +78,10 @@ class Applying:
         earlier = None if packed else versions.before()
         rig, difference = await asyncio.to_thread(self._checked, earlier.source if earlier else packed or {})
         if not holder.may(difference.role):
-            raise Forbidden(f"an operator may apply only setpoints' values and programs, and {holder.name} is one.")
+            raise Forbidden(
+                "an operator may apply only setpoints' values and programs, with no longer a resume_within than the "
+                f"rig has, and {holder.name} is one."
+            )
         if rig.name != old.name:
             raise Failure("the rig's name names its data folder. To change it, stop the service and start it again.")
         version = earlier or versions.draft(rig.source, holder.name)

@@ -10,7 +10,8 @@ from hil.files import replacing
 
 FORMAT = 1
 FILE = "kept.json"
-_SECTIONS = ("setpoints", "learned", "desks")
+_SECTIONS = ("setpoints", "learned", "desks", "stale")
+"""A desk is `stale` if it was absent or had failed at the last save, so that nobody knows its outage."""
 
 
 class KeptFile:
@@ -24,7 +25,7 @@ class KeptFile:
             saved = json.loads(self._path.read_bytes())
             if saved["format"] > FORMAT:
                 raise ValueError(f"it has format {saved['format']}, and this hil reads up to {FORMAT}")
-            self.kept = {section: dict(saved[section]) for section in _SECTIONS}
+            self.kept = {section: dict(({"stale": {}} | saved)[section]) for section in _SECTIONS}
             self.outage = age if (age := time.time() - saved["wall"]) >= 0 else float("inf")
         except (FileNotFoundError, NotADirectoryError):
             pass
@@ -36,7 +37,9 @@ class KeptFile:
 
     def save(self, kept: dict[str, dict[str, Any]]) -> None:
         """What this rig file has no place for stays, for one that has."""
-        merged = {section: self.kept[section] | kept[section] for section in _SECTIONS}
+        desks = {name: own for name, own in kept["desks"].items() if own is not None}
+        merged = {section: self.kept[section] | new for section, new in (kept | {"desks": desks}).items()}
+        merged["stale"] = {name: True for name in merged["desks"] if name not in desks}
         if merged != self.kept:
             with replacing(self._path) as file:
                 json.dump({"format": FORMAT, "wall": time.time(), **merged}, file)

@@ -15,7 +15,7 @@ from controllers.execution.engine import Engine, Sequence
 from controllers.execution.program import TIME
 from drivers.tags import Image
 from hil.annunciator import RIG, SUPERVISOR
-from hil.command import Answer, commands
+from hil.command import Answer, Command, commands
 from hil.errors import Failure, Stop
 from hil.keeping import Keeping
 from hil.panel import Panel
@@ -81,8 +81,7 @@ class Live(Listener):
             link.listener = self
 
     def seat(self, panel: Panel, scan: Scan, ring: Ring, keeping: Keeping) -> None:
-        """Between two scans, put another version in the place of the one that runs. Its arena has been filled."""
-        kept = self.upstairs.keeping.taken()
+        """Between two scans, put another version in the place of the one that runs. It has taken all over."""
         self.journal.follow(panel)
         panel.inherit(self.panel)
         self.panel, self.rig, self._slots = panel, panel.rig, panel.image.values
@@ -90,7 +89,6 @@ class Live(Listener):
         self._watch(panel)
         self._alarms, self._alarms_seen = panel.annunciator, -1
         self.upstairs.seat(panel, keeping)
-        keeping.carry_on(kept)
         panel.show_trips()
         self._alarms.show(SUPERVISOR, self._supervisors_alarms)
         self.journal.snapshot()
@@ -176,10 +174,9 @@ class Live(Listener):
         try:
             if self.ended.done():
                 raise Failure("the run is ending")
-            answer: Answer | Future[Answer] = {}
+            answer: Answer = {}
             if kind := commands().get(command):
-                answer = self.panel.obey(kind.model_validate(arguments), who)
-                answer = await asyncio.wrap_future(answer) if isinstance(answer, Future) else answer
+                answer = await self._answered(kind, arguments, who)
                 self.upstairs.publish(keep=kind.role != "viewer")
                 self._tell_alarms()
             elif command == "change":
@@ -189,6 +186,16 @@ class Live(Listener):
             self._pipe.send(reply=number, result=answer)
         except Stop as stop:
             self._pipe.send(reply=number, status=stop.status, errors=stop.messages)
+
+    async def _answered(self, kind: type[Command], arguments: Message, who: str) -> Answer:
+        """Whatever goes wrong with a command, the scan goes on."""
+        try:
+            answer = self.panel.obey(kind.model_validate(arguments), who)
+            return await asyncio.wrap_future(answer) if isinstance(answer, Future) else answer
+        except Stop:
+            raise
+        except Exception as error:
+            raise Failure(f"{kind.verb} has failed: {error!r}") from error
 
     def _put(self, slot: int, value: float) -> None:
         self.journal.put(slot, value)

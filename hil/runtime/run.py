@@ -72,7 +72,7 @@ class Run:
         ticker = LockStepTicker if virtual else Ticker
         live = self.live = Live(self._assembly, self.engine, self._sequence, ring, pipe, urls, ticker, not virtual)
         self.player = Player(self._scenario, virtual.world if virtual else None, self._play, self._command)
-        live.panel.request = self._command
+        live.panel.request = self._request
         for link in live.links:
             live.spawn(link.run())
         await asyncio.sleep(0)
@@ -141,6 +141,20 @@ class Run:
         self._arming += command == "arm"
         self._last_command = command
         self.live.spawn(work())
+
+    def _request(self, command: str, group: str | None = None) -> None:
+        """A tier's, such as a program's ending. The service outlives a refusal, and goes on writing the safe values."""
+
+        async def work() -> None:
+            try:
+                await self.obey(command, group)
+            except Failure as failure:
+                self.live.event("refused", f"{command}: {' '.join(failure.messages)}")
+
+        if self._scenario:
+            self._command(command, group)
+        else:
+            self.live.spawn(work())
 
     def _refuse(self, command: str, failure: Failure) -> None:
         self.player.refuse(command, failure, self.live.scanner.tick * self.rig.period)

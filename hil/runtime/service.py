@@ -198,7 +198,9 @@ def _supervise(
         recorder.event("warning", f"{version_line(status.version)}. To run the file, use hil apply")
     summary = asyncio.run(applying.watching_files(supervisor.run()))
     result = wind_up(summary, status, recorder, scenario is not None, orders["duration"] is not None)
-    return result | {"data": str(folder)}, url if summary["why"] == applying.restart else None
+    # A signal that came after the change ends the service.
+    goes_on = summary["why"] == applying.restart and supervisor.is_stopped_for(applying.restart)
+    return result | {"data": str(folder)}, url if goes_on else None
 
 
 def wind_up(summary: dict[str, Any], status: Status, recorder: Recorder, judged: bool, timed: bool) -> dict[str, Any]:

@@ -16,7 +16,7 @@ class Shadow:
     def __init__(self, edition: Edition, live: Panel, pipe: Pipe) -> None:
         self._edition, self._live, self._pipe = edition, live, pipe
         self._lane, self._began = np.asarray(live.image.values), live.time
-        edition.take_over(self._lane)
+        edition.take_over(self._lane, live.drivers)
         theirs, names = Terminals.of(live.assembly).read, list(edition.rig.outputs)
         self._read = np.array([(slot, theirs[name]) for name, slot in edition.terminals.read.items()], np.intp)
         self._read = self._read.reshape(-1, 2).T.copy()

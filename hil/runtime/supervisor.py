@@ -164,6 +164,9 @@ class Supervisor:
         self._notifier.stopping()
         self.stop(f"stopped by {number.name}")
 
+    def is_stopped_for(self, why: str | None) -> bool:
+        return self._stopping == why
+
     def stop(self, why: str) -> None:
         self._stopping = why
         if self._scanning:

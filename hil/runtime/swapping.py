@@ -5,7 +5,8 @@ The links keep the first version's arena for their raw numbers, and a later vers
 
 import asyncio
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from hil.changes.edition import Edition
 from hil.changes.layout import Terminals, add_truths
 from hil.errors import Failure
 from hil.keeping import Keeping
+from hil.panel import Panel, State
 from hil.rig.assembly import Assembly
 from hil.rig.rig import Rig
 from hil.rig.source import Source
@@ -53,6 +55,20 @@ class Bridged:
         return scans
 
 
+class Standing(NamedTuple):
+    """What operators have made of a rig, as far as the trial of another version rests on it."""
+
+    states: list[State]
+    commanded: dict[str, float]
+    driven: set[str]
+    manual: list[float]
+
+
+def _standing(panel: Panel) -> Standing:
+    manual = [panel.get(placed["manual"]) for placed in panel.rig.limiters.values()]
+    return Standing([*map(panel.state, panel.groups.values())], dict(panel.commanded), set(panel.drivers), manual)
+
+
 class Swapping:
     def __init__(self, live: "Live", pipe: Pipe) -> None:
         self._live, self._pipe, self._loop = live, pipe, asyncio.get_running_loop()
@@ -62,6 +78,7 @@ class Swapping:
         self.on_wire: dict[int, int] = {}
         """Where the links have the running version's raw numbers, unless it is the first."""
         self._waiting: list[tuple[Callable[[], Any], asyncio.Future[Any]]] = []
+        self._seating: Callable[[], None] | None = None
 
     @property
     def is_preparing(self) -> bool:
@@ -72,23 +89,22 @@ class Swapping:
         if "source" not in arguments:
             self._end_shadow()
             return {}
-        edition, bridged, ring, keeping = await self._prepared(arguments)
-        live, deadline = self._live, self._loop.time() + SETTLING
-
-        def begin() -> bool:
+        try:
+            edition, bridged, ring, keeping = await self._slack.run(lambda: self._prepared(arguments))
             if not ring:
-                self.shadow = Shadow(edition, live.panel, self._pipe)
-            elif live.states.is_settled:
-                self._end_shadow()
-                self._swap(edition, bridged, ring, keeping)
-            return not ring or live.states.is_settled
-
-        while not await self._between_scans(begin):
-            if self._loop.time() > deadline:
-                raise Failure("it is being armed, disarmed or reset. Try again.")
+                await self._between_scans(lambda: self._begin_shadow(edition))
+            else:
+                deadline = self._loop.time() + SETTLING
+                while not await self._tried(edition, bridged, ring, keeping):
+                    if self._loop.time() > deadline:
+                        raise Failure("it is being armed, disarmed or reset. Try again.")
+        except Failure:
+            raise
+        except Exception as error:
+            raise Failure(f"the new version could not be made ready, and the old one runs on: {error!r}") from error
         # Until then the new ring has no row to show.
         await self._between_scans(lambda: None)
-        return {"time": live.panel.time}
+        return {"time": self._live.panel.time}
 
     def put(self, slot: int, value: float) -> None:
         if slot in self.on_wire:
@@ -99,10 +115,21 @@ class Swapping:
     def after_scan(self) -> None:
         self._slack.after_scan()
         if self.shadow:
-            self.shadow.after_scan()
+            try:
+                self.shadow.after_scan()
+            except Exception as error:
+                self._end_shadow()
+                self._live.event("shadow", f"the shadow has failed, and is ended: {error!r}")
         while self._waiting:
             work, done = self._waiting.pop(0)
-            done.set_result(work())
+            try:
+                done.set_result(work())
+            except Exception as error:
+                done.set_exception(error)
+        if self._seating:
+            # A fault from here on would leave half of each version. It ends the scan, and the supervisor takes over.
+            seat, self._seating = self._seating, None
+            seat()
 
     async def _between_scans(self, work: Callable[[], Any]) -> Any:
         self._waiting.append((work, done := self._loop.create_future()))
@@ -111,36 +138,60 @@ class Swapping:
             raise Failure("the run is ending")
         return done.result()
 
-    async def _prepared(self, arguments: Message) -> tuple[Edition, Bridged, Ring | None, Keeping]:
-        live = self._live
+    def _prepared(self, arguments: Message) -> tuple[Edition, Bridged, Ring | None, Keeping]:
+        rig = Rig(Source.unpacked(arguments["source"]))
+        assembly = Assembly(rig)
+        add_truths(rig, self._first.rig.program.columns)
+        edition = Edition(assembly)
+        edition.follow(self._live.panel.assembly)
+        ring = self._live.scanner.ring.after(rig, arguments["ring"]) if "ring" in arguments else None
+        bridged = Bridged(edition, self._first, np.asarray(self._wire.values))
+        return edition, bridged, ring, Keeping(edition.panel)
 
-        def prepare() -> tuple[Edition, Bridged, Ring | None, Keeping]:
-            rig = Rig(Source.unpacked(arguments["source"]))
-            assembly = Assembly(rig)
-            add_truths(rig, self._first.rig.program.columns)
-            edition = Edition(assembly)
-            edition.follow(live.panel.assembly)
-            ring = live.scanner.ring.after(rig, arguments["ring"]) if "ring" in arguments else None
-            bridged = Bridged(edition, self._first, np.asarray(self._wire.values))
-            return edition, bridged, ring, Keeping(edition.panel)
+    async def _tried(self, edition: Edition, bridged: Bridged, ring: Ring, keeping: Keeping) -> bool:
+        """Try it, and swap it in. False if the trial says nothing, since the rig was armed or steered meanwhile."""
+        old, states = self._live.panel, self._live.states
+        found = await self._between_scans(lambda: states.is_settled and (np.array(old.image.values), _standing(old)))
+        if not found:
+            return False
+        lane, standing = found
+        objections = await self._slack.run(lambda: edition.objections(lane, standing.driven))
 
-        try:
-            prepared = await self._slack.run(prepare)
-            lane = await self._between_scans(lambda: np.array(live.panel.image.values))
-            objections = await self._slack.run(lambda: prepared[0].objections(lane))
-        except Failure:
-            raise
-        except Exception as error:
-            raise Failure(f"the new version could not be made ready, and the old one runs on: {error!r}") from error
-        if objections and prepared[2]:
-            raise Failure(*objections)
-        return prepared
+        def swap() -> bool:
+            if not states.is_settled or _standing(old) != standing:
+                return False
+            desks = [desk for name, desk in old.tiers.desks.items() if name not in old.tiers.failures]
+            if reasons := [*objections, *(text for desk in desks for text in desk.objections(edition.rig))]:
+                raise Failure(*reasons)
+            self._seating = partial(self._seat, edition, bridged, ring, keeping, self._take_over(edition, keeping))
+            return True
 
-    def _swap(self, edition: Edition, bridged: Bridged, ring: Ring, keeping: Keeping) -> None:
-        edition.take_over(np.asarray(self._live.panel.image.values))
+        return await self._between_scans(swap)
+
+    def _take_over(self, edition: Edition, keeping: Keeping) -> list[tuple[str, str]]:
+        """Fill the new version's arena and desks, and return their events. The old version is not touched."""
+        old, new = self._live.panel, edition.panel
+        events: list[tuple[str, str]] = []
+        edition.take_over(np.asarray(old.image.values), old.drivers)
+        new.trips, new.history = dict(old.trips), list(old.history)
+        new.event = lambda kind, text: events.append((kind, text))
+        keeping.carry_on(self._live.upstairs.keeping.taken())
+        if failed := ", ".join(new.tiers.failures):
+            raise Failure(f"the new version's {failed} could not take over, and the old one runs on.")
+        return events
+
+    def _seat(
+        self, edition: Edition, bridged: Bridged, ring: Ring, keeping: Keeping, events: list[tuple[str, str]]
+    ) -> None:
+        self._end_shadow()
         edition.panel.fault_at = lambda slot: self._wire.faults.get(bridged.on_wire[slot])
         self.on_wire = bridged.on_wire
         self._live.seat(edition.panel, bridged, ring, keeping)
+        for event in events:
+            self._live.event(*event)
+
+    def _begin_shadow(self, edition: Edition) -> None:
+        self.shadow = Shadow(edition, self._live.panel, self._pipe)
 
     def _end_shadow(self) -> None:
         if self.shadow:

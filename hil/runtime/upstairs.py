@@ -1,14 +1,17 @@
 """The upper tiers inside the scan process: their news and what they keep go up, and their slow jobs go out."""
 
 import itertools
+from collections import deque
 from concurrent.futures import Future
 from typing import Any
 
 from hil.command import commands
+from hil.consulting import Thought
 from hil.errors import Failure
 from hil.keeping import Keeping, Kept
 from hil.panel import Panel
 from hil.runtime.pipe import Message, Pipe
+from hil.runtime.slack import PACED_BELOW
 
 NEWS_EVERY = 0.1
 KEEP_EVERY = 2.0
@@ -24,8 +27,11 @@ class Upstairs:
         self._desks_kept: Message = {}
         self._numbers = itertools.count()
         self._awaited: dict[int, Future[Any]] = {}
+        self._thoughts: deque[tuple[Thought, Future[Any]]] = deque()
         if in_real_time:
             panel.consult = self._consult
+        if panel.rig.period < PACED_BELOW:
+            panel.ponder = self._ponder
         # Left to a command's first use, this would take the time of several fast scans.
         for kind in commands().values():
             kind.model_rebuild()
@@ -44,6 +50,8 @@ class Upstairs:
         self._news_due = self._keep_due = 0.0
 
     def after_scan(self, now: float) -> None:
+        if self._thoughts:
+            self._think()
         if (self._tiers.changed and now >= self._news_due) or (self._keeps and now >= self._keep_due):
             self.publish(keep=now >= self._keep_due or self._tiers.urgent)
 
@@ -76,6 +84,23 @@ class Upstairs:
             answer.set_exception(Failure(*message["errors"]))
         else:
             answer.set_result(message["answer"])
+
+    def _ponder(self, thought: Thought) -> Future[Any]:
+        self._thoughts.append((thought, Future()))
+        return self._thoughts[-1][1]
+
+    def _think(self) -> None:
+        thought, answer = self._thoughts.popleft()
+        # The run's end cancels it.
+        if answer.cancelled():
+            return
+        try:
+            next(thought)
+            self._thoughts.appendleft((thought, answer))
+        except StopIteration as end:
+            answer.set_result(end.value)
+        except Exception as error:
+            answer.set_exception(error)
 
     def _consult(self, job: str, question: Any) -> Future[Any]:
         answer = self._awaited[number := next(self._numbers)] = Future()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from controllers.execution.durations import spell_duration
 from controllers.execution.expressions.syntax import nearest
 from controllers.execution.safety import guard
+from hil.consulting import Thought
 from hil.errors import Mistake
 from hil.rig.assembly import Group, Watch
 from hil.rig.parts.rules import Rules
@@ -21,17 +22,19 @@ DEEPEST = 30
 TRIP, STATE = "trip", "state"
 
 
-def why(panel: "Panel", name: str | None) -> Node:
+def why(panel: "Panel", name: str | None) -> Thought:
     """With no name, the reasons are those of a trip, or of what stands in the way of arming."""
     root: Node = {"because": []}
     subjects = _named(panel, name) if name else [(STATE, group) for group in panel.groups]
-    waiting = deque((root, subject, panel.image.values, 0) for subject in subjects)
+    time, now = panel.time, memoryview(bytes(panel.image.values)).cast("d")
+    waiting = deque((root, subject, now, 0) for subject in subjects)
     told: set[tuple[Subject, int]] = set()
     # A live change leaves no arena from before it.
     lanes = {group: memoryview(arena).cast("d") for group, arena in panel.before_trip.items()}
     for _ in range(MOST_NODES):
         if not waiting:
             break
+        yield
         parent, subject, lane, depth = waiting.popleft()
         kind, own = subject
         if kind in (TRIP, STATE) and own in panel.trips:
@@ -49,7 +52,7 @@ def why(panel: "Panel", name: str | None) -> Node:
             waiting += [(node, cause, lane, depth + 1) for cause in list(dict.fromkeys(reason.rests_on))[:MOST_NODES]]
     for parent, _, _, _ in waiting:
         parent["more"] = True
-    return {"name": name, "time": panel.time, "because": root["because"], "more": root.get("more", False)}
+    return {"name": name, "time": time, "because": root["because"], "more": root.get("more", False)}
 
 
 def _named(panel: "Panel", name: str) -> list[Subject]:

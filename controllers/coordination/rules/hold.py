@@ -19,7 +19,7 @@ class Settings(Block):
         zeros = [0.0] * len(self.priority)
         return {
             **{name: Fixed(zeros) for name in ("holding", "wanted", "certainty")},
-            **{name: Fixed(0) for name in ("present", "commands", "free", "low", "high")},
+            **{name: Fixed(0) for name in ("present", "commands", "free", "driven", "low", "high")},
             # `winner` and `rival` number the rules from 1.
             **{name: State() for name in ("given", "before", "winner", "rival", "commands_seen", "overrulings")},
             "overruled": State(zeros),
@@ -27,7 +27,7 @@ class Settings(Block):
 
 
 def step(b: Fields, dt: float) -> None:
-    taken_back = b.winner > 0 and (b.present != b.given or b.commands != b.commands_seen)
+    taken_back = b.winner > 0 and (b.present != b.given or b.commands != b.commands_seen or b.driven != 0)
     if taken_back:
         b.winner, b.overrulings = 0, b.overrulings + 1
     last = int(b.winner) - 1
@@ -35,7 +35,7 @@ def step(b: Fields, dt: float) -> None:
         b.before = b.present
     best, b.rival = -1, 0
     for i in range(len(b.holding)):
-        b.overruled[i] = b.holding[i] > 0 and (b.overruled[i] > 0 or taken_back)
+        b.overruled[i] = b.holding[i] > 0 and (b.overruled[i] > 0 or taken_back or b.driven != 0)
         if not (b.holding[i] and b.free) or b.overruled[i]:
             continue
         lead = 1.0 if best < 0 else (b.priority[i] - b.priority[best]) + (b.certainty[i] - b.certainty[best]) / 2

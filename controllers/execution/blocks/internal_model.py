@@ -71,6 +71,7 @@ class Settings(Networked):
             "high": Fixed(high),
             "level": State(),
             "aim": State(),
+            "adrift": State(),
         }
 
 
@@ -117,8 +118,8 @@ def _held(b: Fields, level: float, samples: int) -> int:
 
 def _aim(b: Fields, reached: float, dt: float) -> None:
     """Out of control it aims where the present input leads, so that it takes over without a bump."""
-    if b.first or b.control == OFF:
-        b.aim = reached
+    if b.first or b.adrift:
+        b.aim, b.adrift = reached, False
     if b.control != OFF:
         b.aim -= (b.sp - (b.pv - b.prediction) - b.aim) * math.expm1(-dt / b.filter)
 
@@ -127,5 +128,7 @@ def track(b: Fields, dt: float) -> None:
     if b.control == FREE and not b.low < b.level < b.high:
         b.back_control = LIMITED
     b.back = b.sp if b.back_control == FREE else b.pv
+    # One that runs only now and then may be back in control before its next turn.
+    b.adrift = b.adrift != 0 or b.control == OFF
     if b.control == OFF and not math.isnan(b.applied):
-        b.out = clip(b.applied, b.low, b.high)
+        b.level, b.out = b.applied, clip(b.applied, b.low, b.high)

@@ -77,6 +77,10 @@ def step(b: Fields, dt: float) -> None:
     for output in range(len(b.outcomes)):
         # A controller goes on from what was really applied, so it neither winds up nor bumps.
         applied, control = b.outcomes[output, 0], b.outcomes[output, 1]
+        if control == FREE and abs(b.results[output] - b.past[count + output, int(b.head)]) > 0:
+            # It has lost control and got it back since its last turn, and its result has followed meanwhile.
+            applied, control = b.results[output], OFF
+            b.outcomes[output, 0], b.outcomes[output, 1] = applied, control
         if control != FREE and not math.isnan(applied):
             b.past[count + output, int(b.head)] = applied
     due = samples_due(b, dt)

@@ -12,12 +12,14 @@ from controllers.coordination.rules.base import Fact, Rule, RuleBase
 from controllers.coordination.rules.chaining import Chaining, publish_facts
 from controllers.coordination.rules.contradictions import contradictions
 from controllers.execution.block import Section
+from controllers.execution.expressions.lowering import Term
 from controllers.execution.expressions.operations import Op
 from controllers.execution.expressions.syntax import Expression, canonical, parse
 from controllers.execution.program import Placed, feeds_of
 from hil.commands.mode import Mode
 from hil.rig.part import Part
 from hil.rig.parts.loops import LoopMode, Loops
+from hil.rig.parts.programs import Programs
 from hil.rig.review import Review
 from hil.rig.rule_targets import Target, Targets
 from hil.rig.source import Table
@@ -219,6 +221,9 @@ class Rules(Part):
         feeds |= {"low": program.constant(target.span[0]), "high": program.constant(target.span[1])}
         if target.key == "set" and (setpoint := self.rig.setpoints.get(target.name)):
             feeds["commands"] = setpoint[1]["commands"]
+            programs = self.rig.part(Programs).placed.values()
+            if drives := [Term(p.placed["drives"]) for p in programs if p.recipe.setpoint == target.name]:
+                feeds["driven"] = lowering.fold(Op.OR, drives).slot
             if setpoint[0].track:
                 feeds["free"] = program.signals["armed"]
         values = [wish.value for wish in wishes]

@@ -11,6 +11,7 @@ from hil.desks.programs import ProgramDesk
 from hil.errors import Mistake
 from hil.keeping import Keeping
 from hil.records.firings import firings
+from hil.runtime.kept_file import KeptFile
 from tests.support.rigs import simulate, step
 
 OVEN = 'rig.period = "1 s"\nemulator.noise = 0\nblocks.loop = { kp = 4.0, ti = "70 s" }\nsetpoints.target.value = 0\n'
@@ -232,3 +233,30 @@ def test_if_its_desk_fails_the_setpoint_stays_where_it_is_and_is_the_operators_a
     assert (run.at("target", 6999), run["target"][-1], run["fire.complete"].any()) == (320, 100, False)
     assert run.at("temp", 6999) == pytest.approx(320, abs=0.5)
     assert "the tier for programs has failed" in run.simulation.panel.annunciator.texts()[0]
+
+
+RESUMES = BAND + 'power_fail = { resume_within = "10 min" }\n'
+
+
+def test_it_never_arms_by_itself_with_an_edit_that_was_not_applied(tmp_path):
+    kept = Keeping(fire(tmp_path, "1 min", more=RESUMES).simulation.panel).taken()
+    panel = simulate(tmp_path, "1 s", OVEN.replace("4.0", "40.0") + program(more=RESUMES)).simulation.panel
+    Keeping(panel).restore(kept, 5)
+    desk = panel.tiers[ProgramDesk]
+    assert not desk.recovering and "not applied" in desk.status()["fire"]["reason"]
+
+
+def test_one_that_its_failed_tier_has_aborted_is_not_resumed_from_an_older_save(tmp_path):
+    panel, file = fire(tmp_path, "1 min", more=RESUMES).simulation.panel, KeptFile(tmp_path)
+    file.save(Keeping(panel).taken())
+    panel.tiers.fail("programs", ZeroDivisionError())
+    file.save(Keeping(panel).taken())
+    panel = simulate(tmp_path, "1 s", OVEN + program(more=RESUMES)).simulation.panel
+    Keeping(panel).restore(KeptFile(tmp_path).kept, 5)
+    assert panel.tiers[ProgramDesk].status()["fire"]["state"] == "aborted"
+
+
+def test_a_rule_that_fires_meanwhile_never_has_the_setpoint_and_leaves_no_trace_in_it(tmp_path):
+    rule = '[rules.late]\nwhen = "time > 100"\nset = { target = 900 }\n'
+    run = fire(tmp_path, "3 min", order(150, "abort"), more=BAND + rule)
+    assert (run["target"].max() < 100, run["target"][-1]) == (True, 0)

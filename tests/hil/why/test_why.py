@@ -5,6 +5,7 @@ import pytest
 from hil.cli.why import lines
 from hil.commands.why import Why
 from hil.errors import Mistake
+from hil.runtime.upstairs import Upstairs
 from tests.support.command import EXAMPLES, Running, hil, hil_json, until
 from tests.support.rigs import Simulated, oven, scenario_file, simulate, step
 from tests.support.zones import played, rule, setpoints
@@ -133,3 +134,13 @@ def test_a_live_rig_says_what_stood_in_the_way_of_arming(tmp_path):
         assert "  interlock stopped holds: stop\n" in hil("why", *data).stdout
         hil("set", "stop", 0, *data)
         until(lambda: "Arming was last refused: interlock stopped" in hil("why", *data).stdout, patience=30)
+
+
+def test_a_fast_rig_works_out_one_reason_after_each_scan(tmp_path):
+    panel = simulate(tmp_path, "1 s", 'rig.period = "5 ms"').simulation.panel
+    whole, upstairs = panel.obey(Why(name="heat")), Upstairs(panel, None, True)
+    answer, scans = panel.obey(Why(name="heat")), 0
+    while not answer.done():
+        upstairs.after_scan(-1.0)
+        scans += 1
+    assert (answer.result(), scans) == (whole, 5)

@@ -190,3 +190,17 @@ def test_every_block_stays_finite_and_bounded_for_a_million_noisy_steps(sp):
     for name, low, high in (("imc", 0, 90), ("gains.kp", 0.4, 8), ("gains.ti", 15, 60), ("copy", -1e3, 1e3)):
         assert low <= run[name].min() < run[name].max() <= high
     assert abs(run["model"]).max() < 1000
+
+
+def slow_copied_pi(folder):
+    error, heat = signal("target - temp", [0, 1], (-200.0, 200.0)), signal("heat", span=(0.0, 100.0))
+    model_file(folder, "copy", [error], [heat], [[[0.0, 2 + 2 / 120, -2.0]]], incremental=True, sample_time=1.0)
+    return 'blocks.loop = { kind = "network", file = "copy.json", every = "1 s" }\n'
+
+
+@pytest.mark.parametrize("controller", [slow_copied_pi, internal_model])
+def test_a_slow_controller_goes_on_from_a_hand_that_came_and_went_between_its_turns(tmp_path, controller):
+    steps = step(20.2, mode='loop = "heat", mode = "manual", output = 60')
+    steps += step(20.7, mode='loop = "heat", mode = "auto"')
+    run = simulate(tmp_path, "23 s", controller(tmp_path) + "emulator.start = 200\n", steps)
+    assert run.at("heat", 20) < 30 and abs(run["heat"][204:225] - 60).max() < 5
