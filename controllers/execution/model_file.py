@@ -8,6 +8,7 @@ from typing import Any, ClassVar, TypeVar
 from pydantic import ValidationError, ValidationInfo
 
 from controllers.execution.block import Section
+from controllers.execution.parsing import why_unparsed
 
 _AGAIN = "Restore it from a copy, or train it again."
 
@@ -34,7 +35,7 @@ def read_model(text: str, name: str, kind: type[Kind]) -> Kind:
     except (ValueError, RecursionError) as error:
         if not text.lstrip().startswith("{"):
             raise ValueError(f"{name} is not a model file. `hil train` writes one.") from None
-        raise ValueError(f"{name} is damaged or cut short: {error}. {_AGAIN}") from None
+        raise ValueError(f"{name} is damaged or cut short: {why_unparsed(error)}. {_AGAIN}") from None
     if not isinstance(contents, dict) or type(contents.get("format")) is not int or "kind" not in contents:
         raise ValueError(f"{name} is not a model file: it has no format and kind. `hil train` writes one.")
     if contents["kind"] != kind.kind:

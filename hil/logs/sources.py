@@ -65,6 +65,9 @@ def from_csv(path: Path, names: Sequence[str], reading: Reading) -> Rows:
     elif clock:
         time = values[clock[0]]
         time[np.isinf(time)] = np.nan
+        # Unix time in nanoseconds is below 1e19.
+        if len(wild := np.flatnonzero(np.abs(time) > 1e20)):
+            raise Mistake(f"{body.place(int(wild[0]))}: {time[wild[0]]:g} is too large for a time. Delete that row.")
         rows.time = (time - np.fmin.reduce(time)) * (unit or unit_of_numbers(head, clock[0], time))
     return rows
 

@@ -4,13 +4,15 @@ It exits 1 after a breach, and shows what led up to it. In lock-step, `--episode
 """
 
 import argparse
+import contextlib
 import math
 import shutil
+import signal
 import sys
 import tempfile
 import traceback
 from collections import Counter, defaultdict
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import CancelledError, ProcessPoolExecutor
 from pathlib import Path
 
 from tests.chaos.lock_step import LockStep
@@ -81,8 +83,17 @@ def main():
         for kind, count in (("processes", arguments.process_faults), ("lock-step", arguments.faults))
         for number in range(math.ceil(count / IN_AN_EPISODE[kind]))
     ]
-    with ProcessPoolExecutor(arguments.jobs) as pool:
-        sys.exit(bool(report(list(pool.map(played, names)))))
+    results = []
+    with ProcessPoolExecutor(
+        arguments.jobs, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)
+    ) as pool:
+        jobs = [pool.submit(played, name) for name in names]
+        # Ctrl-C lets the episodes that are under way end, and reports on all that have been played.
+        signal.signal(signal.SIGINT, lambda *_: [job.cancel() for job in jobs])
+        for job in jobs:
+            with contextlib.suppress(CancelledError):
+                results.append(job.result())
+    sys.exit(bool(report(results)))
 
 
 if __name__ == "__main__":

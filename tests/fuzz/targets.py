@@ -48,7 +48,7 @@ from tests.support.rigs import OVEN
 EXAMPLES = ROOT / "hil" / "examples"
 PYTHONS_WORDS = re.compile(
     "could not convert|invalid literal|math (domain|range)|values to unpack|not in (list|tuple)|empty sequence|"
-    "cannot convert float|Exceeds the limit|zip\\(\\)|NoneType|null byte|substring not found|codec can't|"
+    "cannot convert float|Exceeds the limit|zip\\(\\)|NoneType|embedded null|substring not found|codec can't|"
     "inhomogeneous|could not be broadcast|cannot reshape|zero-size array|negative dimensions|too large to convert|"
     "Maximum allowed|array is too big"
 )

@@ -24,6 +24,7 @@ from controllers.execution.fuzzy.rules import AllOf, Is, Rule, clauses
 from controllers.execution.fuzzy.sentences import KEYWORDS, SET_NAME, RuleTable, find, read_sentence
 from controllers.execution.fuzzy.shapes import DIVISION, Shape
 from controllers.execution.fuzzy.system import Convention, Defuzzifier, FuzzySet, Output, System, Variable
+from controllers.execution.parsing import why_unparsed
 
 Place: TypeAlias = tuple[tuple[str, ...], str]
 """The keys that lead to a value, and the line of that value's text which is meant, if any."""
@@ -36,7 +37,7 @@ def read_toml(text: str, file: str) -> System:
     try:
         content = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"{file}: {error}.") from None
+        raise ValueError(f"{file}: {why_unparsed(error)}.") from None
     if "blocks" in content or "rig" in content:
         raise ValueError(f"{file} is a rig file, not a fuzzy system.")
     return read_keys(content, file, faults)
