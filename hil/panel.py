@@ -4,7 +4,7 @@ It is free of I/O and of the clock, and serves live runs and simulations alike.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -188,22 +188,30 @@ class Panel:
 
     def trip(self, group: Group, cause: str, *names: str) -> None:
         """Trip a group. It keeps its first cause."""
-        if group.name in self.trips:
+        self.trip_all([(group, cause, names)])
+
+    def trip_all(self, causes: Sequence[tuple[Group, str, Sequence[str]]]) -> None:
+        """With one copy of the arena and one list of alarms, since the safe values wait for this."""
+        if not (causes := [entry for entry in causes if entry[0].name not in self.trips]):
             return
-        self.before_trip[group.name] = bytes(self._slots)
-        self.enter(group, TRIPPED)
-        self.trips[group.name] = Trip(max(int(self._slots[TICK]), 0), cause, names)
-        self.history.append(self.trips[group.name])
+        arena = bytes(self._slots)
+        for group, cause, names in causes:
+            self.before_trip[group.name] = arena
+            self.enter(group, TRIPPED)
+            self.trips[group.name] = Trip(max(int(self._slots[TICK]), 0), cause, tuple(names))
+            self.history.append(self.trips[group.name])
         self.show_trips()
 
     def new_trips(self) -> list[Group]:
         """Put words to what the last scan tripped."""
         tripped = [g for g in self.groups.values() if self._slots[g.tripped] and g.name not in self.trips]
+        causes = []
         for group in tripped:
             watch = group.watches[int(self._slots[group.latch["cause"]])]
             sensors = watch.sensors if watch.kind == "frozen" else [s for s in watch.sensors if self.fault(s)]
             devices = [self.rig.inputs[name].station.name for name in sensors]
-            self.trip(group, self._cause(group, watch), watch.name, *sensors, *devices)
+            causes.append((group, self._cause(group, watch), [watch.name, *sensors, *devices]))
+        self.trip_all(causes)
         return tripped
 
     def set(self, name: str, value: float) -> float:

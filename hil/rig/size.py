@@ -7,7 +7,7 @@ MOST_TABLES = {"devices": 400} | dict.fromkeys(
     ("inputs", "outputs", "setpoints", "blocks", "alarms", "interlocks"), 50_000
 )
 """An armed device takes two of the 1,024 files that a process may usually have open."""
-MOST_GROUPS = 1000
+MOST_GROUPS = 400
 MOST_GUARDS = 100_000
 """An interlock that names no group is a guard in each."""
 MOST_SLOTS = 20_000_000

@@ -55,9 +55,7 @@ class States:
         for group in groups:
             self.panel.trip(group, causes[group.name])
             self._assign(group, Duty.SAFE)
-        for group in groups:
-            self._announce(group, causes[group.name], "trip")
-        self._changed()
+        self._announce(causes, "trip")
 
     def before_scan(self) -> None:
         """A group that has been armed is written from the next scan that is computed."""
@@ -81,10 +79,9 @@ class States:
         A trip is `urgent` if the plant may be in danger, and not if only we have failed.
         """
         self._note_trips()
-        for group in self._chosen(None, ARMED):
-            if link is None or group.name in link.duties:
-                self.panel.trip(group, cause, *([link.name] if link else []))
-                self._tripped(group, urgent)
+        groups = [group for group in self._chosen(None, ARMED) if link is None or group.name in link.duties]
+        self.panel.trip_all([(group, cause, [link.name] if link else []) for group in groups])
+        self._tripped(groups, urgent)
 
     def give_back(self, link: Link) -> bool:
         """Return to monitoring, because a device has taken its outputs back. Says whether anything was armed."""
@@ -120,7 +117,7 @@ class States:
                 self.panel.enter(group, ARMED)
                 self._duties[group.name] = Duty.LIVE
                 self._engaging.append((group, self._links[group.name]))
-                self._announce(group, ARMED)
+            self._announce({group.name: ARMED for group in groups})
 
     async def disarm(self, name: str | None = None) -> None:
         """Raises Failure, and leaves the group tripped, if its safe values cannot be confirmed."""
@@ -140,11 +137,10 @@ class States:
             self._resetting -= 1
         if unconfirmed:
             raise Failure(f"cannot reset: the safe values are not confirmed: {'; '.join(unconfirmed)}")
-        for group in groups:
-            if self.panel.state(group) == TRIPPED:
-                self.panel.enter(group, MONITORING)
-                self._assign(group, Duty.NONE)
-                self._announce(group, "reset: monitoring")
+        for group in (still := [group for group in groups if self.panel.state(group) == TRIPPED]):
+            self.panel.enter(group, MONITORING)
+            self._assign(group, Duty.NONE)
+        self._announce({group.name: "reset: monitoring" for group in still})
         for group in groups:
             await left_alone(self._links[group.name], group.name)
 
@@ -227,18 +223,19 @@ class States:
         del self._disarming[group.name]
         if unconfirmed:
             self.panel.trip(group, f"the safe values are not confirmed: {'; '.join(unconfirmed)}")
-            self._announce(group, self.panel.trips[group.name].cause, "trip")
+            self._announce({group.name: self.panel.trips[group.name].cause}, "trip")
         else:
-            self._announce(group, "disarmed: monitoring")
+            self._announce({group.name: "disarmed: monitoring"})
         return unconfirmed
 
     def _note_trips(self) -> None:
-        for group in self.panel.new_trips():
-            self._tripped(group, urgent=True)
+        self._tripped(self.panel.new_trips(), urgent=True)
 
-    def _tripped(self, group: Group, urgent: bool) -> None:
-        self._assign(group, Duty.SAFE, urgent)
-        self._announce(group, self.panel.trips[group.name].cause, "trip")
+    def _tripped(self, groups: list[Group], urgent: bool) -> None:
+        for group in groups:
+            self._assign(group, Duty.SAFE, urgent)
+        if groups:
+            self._announce({group.name: self.panel.trips[group.name].cause for group in groups}, "trip")
 
     def _assign(self, group: Group, duty: Duty, urgent: bool = False) -> None:
         self._duties[group.name] = duty
@@ -247,6 +244,8 @@ class States:
         for link in self._links[group.name]:
             link.assign(group.name, duty, urgent)
 
-    def _announce(self, group: Group, text: str, kind: str = "state") -> None:
-        self._event(kind, f"{group.name}: {text}" if len(self._duties) > 1 else text)
+    def _announce(self, texts: Mapping[str, str], kind: str = "state") -> None:
+        """The state is published once for all the groups, since safe values may be waiting behind this."""
+        for name, text in texts.items():
+            self._event(kind, f"{name}: {text}" if len(self._duties) > 1 else text)
         self._changed()

@@ -32,10 +32,10 @@ BEYOND = {
     "file": (lambda: " " * 20_000_000, "rig.toml is larger than 20 MB"),
     "nesting": (lambda: "a." * 20 + "a = 1", "nested too deeply"),
     "devices": (lambda: each(401, "devices.d# = {}"), "devices: there are 401, and a rig may have 400"),
-    "groups": (lambda: each(1001, 'outputs.u#.group = "g#"'), "1,001 groups, and a rig may have 1,000"),
+    "groups": (lambda: each(401, 'outputs.u#.group = "g#"'), "401 groups, and a rig may have 400"),
     "guards": (
-        lambda: each(1000, 'outputs.u#.group = "g#"') + each(101, "interlocks.i# = {}"),
-        "101,000, counted once in each group, and a rig may have 100,000",
+        lambda: each(400, 'outputs.u#.group = "g#"') + each(251, "interlocks.i# = {}"),
+        "100,400, counted once in each group, and a rig may have 100,000",
     ),
     "tasks": (lambda: each(501, "tasks.t# = {}"), "tasks: there may be 500 at most"),
     "expression": (lambda: f'interlocks.i.when = "{"time + " * 3000}1"', "longer than 20000 characters"),
