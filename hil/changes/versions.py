@@ -14,6 +14,7 @@ from typing import Any
 
 from hil.errors import Failure, Mistake
 from hil.files import read_text, replacing
+from hil.formats import saved_in
 from hil.rig.source import Source, Table
 
 FORMAT = 1
@@ -39,7 +40,8 @@ class Versions:
         self._known: dict[int, Version] = {}
         self._choices: dict[str, Table] = {}
         """For each command line: the version that last ran, and the files as they were when it was chosen."""
-        self._load()
+        if self._path:
+            self._load(self._path)
         choice = self._choices.get(self._start)
         last = choice and self._known.get(choice["number"])
         if last and choice and (choice["digest"] == _on_disk(choice["files"]) or last.source == self.filed):
@@ -100,21 +102,12 @@ class Versions:
     def _new(self, source: Table, who: str, before: int | None) -> Version:
         return Version(max(self._known, default=0) + 1, source, who, time.time(), before)
 
-    def _load(self) -> None:
-        try:
-            saved = json.loads(self._path.read_bytes()) if self._path else None
-            if saved and saved["format"] > FORMAT:
-                raise ValueError(f"it has format {saved['format']}, and this hil reads up to {FORMAT}")
+    def _load(self, path: Path) -> None:
+        advice = "It says which version was last applied. Restore it, or move it away to run the rig file as it is."
+        with saved_in(path, FORMAT, advice) as saved:
             if saved:
                 self._known = {entry["number"]: Version(**entry) for entry in saved["versions"]}
                 self._choices = saved["choices"]
-        except (FileNotFoundError, NotADirectoryError):
-            pass
-        except (ValueError, LookupError, TypeError) as error:
-            raise Failure(
-                f"{self._path} cannot be read: {error}. It says which version was last applied. "
-                "Restore it, or move it away to run the rig file as it is."
-            ) from None
 
 
 def version_line(version: dict[str, Any]) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from hil.errors import Mistake
 from hil.files import read_text
-from hil.rig.frames import Frames, is_other_thing
+from hil.rig.templates import Templates, is_other_thing
 
 Table = dict[str, Any]
 Where = tuple[str, ...]
@@ -39,7 +39,7 @@ class Source:
         for override in overrides:
             self._override(override)
         if "duration" not in self.tables:
-            Frames(self.tables, self._origins, self.origin, self._layers).expand()
+            Templates(self.tables, self._origins, self.origin, self._layers).expand()
 
     def packed(self) -> Table:
         return {"path": str(self.path), "overrides": self.overrides, "files": self.files, "layer": self.layer}

@@ -5,13 +5,17 @@ import time
 from pathlib import Path
 from typing import Any
 
-from hil.errors import Failure
 from hil.files import replacing
+from hil.formats import saved_in
 
 FORMAT = 1
 FILE = "kept.json"
 _SECTIONS = ("setpoints", "learned", "desks", "stale")
 """A desk is `stale` if it was absent or had failed at the last save, so that nobody knows its outage."""
+_ADVICE = (
+    "It holds the last setpoints and what the rig has learned. "
+    "Restore it, or move it away to start from the rig file's values."
+)
 
 
 class KeptFile:
@@ -21,19 +25,10 @@ class KeptFile:
         self.kept: dict[str, dict[str, Any]] = {section: {} for section in _SECTIONS}
         self.outage = 0.0
         """Seconds since it was saved. Infinite if the clock has been set back, since then nobody knows."""
-        try:
-            saved = json.loads(self._path.read_bytes())
-            if saved["format"] > FORMAT:
-                raise ValueError(f"it has format {saved['format']}, and this hil reads up to {FORMAT}")
-            self.kept = {section: dict(({"stale": {}} | saved)[section]) for section in _SECTIONS}
-            self.outage = age if (age := time.time() - saved["wall"]) >= 0 else float("inf")
-        except (FileNotFoundError, NotADirectoryError):
-            pass
-        except (ValueError, LookupError, TypeError) as error:
-            raise Failure(
-                f"{self._path} cannot be read: {error}. It holds the last setpoints and what the rig has learned. "
-                "Restore it, or move it away to start from the rig file's values."
-            ) from None
+        with saved_in(self._path, FORMAT, _ADVICE) as saved:
+            if saved:
+                self.kept = {section: dict(({"stale": {}} | saved)[section]) for section in _SECTIONS}
+                self.outage = age if (age := time.time() - saved["wall"]) >= 0 else float("inf")
 
     def save(self, kept: dict[str, dict[str, Any]]) -> None:
         """What this rig file has no place for stays, for one that has."""

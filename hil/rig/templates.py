@@ -21,7 +21,7 @@ def is_other_thing(one: Table, other: Table) -> bool:
     return any(key in one and key in other and one[key] != other[key] for key in ("kind", "plant"))
 
 
-class Frames:
+class Templates:
     """Rewrites a rig file's tables in place, so that nothing else need know of templates or zones."""
 
     def __init__(

@@ -1,4 +1,4 @@
-"""`[templates.NAME]` and `[zones.NAME]`, which `hil.rig.frames` has applied by the time that parts are read."""
+"""`[templates.NAME]` and `[zones.NAME]`, which `hil.rig.templates` has applied by the time that parts are read."""
 
 from typing import ClassVar
 
@@ -20,5 +20,5 @@ class ZoneSection(Section):
     """Templates whose keys it inherits. A table with `only = "TEMPLATE"` is made only for such zones."""
 
 
-class Framed(Part):
+class Templated(Part):
     sections: ClassVar = {"templates": TemplateSection, "zones": ZoneSection}
