@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from controllers.execution.parsing import why_unparsed
 from hil.errors import Mistake
 from hil.files import read_text
 from hil.rig.templates import Templates, is_other_thing
@@ -129,10 +130,10 @@ def parse_toml(text: str, name: str) -> Table:
     except RecursionError:
         raise Mistake(f"{name}: its tables or lists are nested too deeply.") from None
     except ValueError as error:
-        line = str(error).rpartition("(at line ")[2].partition(",")[0]
+        line = (cause := why_unparsed(error)).rpartition("(at line ")[2].partition(",")[0]
         shown = f": {text.split(chr(10))[int(line) - 1].strip()[:100]}" if line.isdigit() else ""
         hint = 'Text and durations go in straight quotes ("100 ms"), and decimals take a point.'
-        raise Mistake(f"{name} is not valid TOML. {error}{shown}", *[hint] * ("twice" not in str(error))) from None
+        raise Mistake(f"{name} is not valid TOML. {cause}{shown}", *[hint] * ("twice" not in str(error))) from None
     return tables
 
 

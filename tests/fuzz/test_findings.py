@@ -1,0 +1,40 @@
+"""What `make fuzz` has found. Each input goes through the function that found it, and must get a clear refusal."""
+
+import pytest
+
+from controllers.execution.fuzzy.formats import read_system
+from controllers.execution.model_file import read_model
+from controllers.execution.networks.model import Network
+from hil.errors import Mistake
+from hil.logs import read_log
+from hil.rig.source import parse_toml
+from tests.fuzz import targets
+
+DIGITS = "9" * 5000
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.long] * (name == "rig_file")) for name in targets.TARGETS]
+)
+def test_the_fuzzer_starts_from_inputs_that_are_no_findings(name):
+    target, seeds = targets.TARGETS[name]
+    assert len([target(seed) for seed in seeds()]) > 2
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda: read_system(f"resolution = {DIGITS}", "rules.toml"),
+        lambda: read_model(f'{{"format": {DIGITS}}}', "model.json", Network),
+        lambda: parse_toml(f"kp = {DIGITS}", "rig.toml"),
+    ],
+)
+def test_an_endless_number_is_named_as_such(read):
+    with pytest.raises((ValueError, Mistake), match="a number in it has thousands of digits"):
+        read()
+
+
+def test_a_time_that_no_clock_shows_is_refused_with_its_line(tmp_path):
+    (tmp_path / "log.csv").write_text("time,temp\n0,20\n-1e308,21\n2,22\n")
+    with pytest.raises(Mistake, match=r"line 3.*-1e\+308 is too large for a time"):
+        read_log(tmp_path / "log.csv")
