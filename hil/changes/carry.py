@@ -106,7 +106,7 @@ class Carry:
 
     def _downstream(self, changed: set[str]) -> set[str]:
         """The blocks that depend on some blocks or inputs."""
-        circuit, found = self._new.rig.circuit, set()
+        circuit, found = self._new.rig.circuit, set[str]()
         for name in circuit.order()[0]:
             origins = {self._origin(read) for _, _, x in circuit.blocks[name].inputs for read in x.needs}
             if origins & changed or origins & found:

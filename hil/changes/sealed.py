@@ -1,5 +1,6 @@
 """A rig's files as they come from outside: in a request, or in a record."""
 
+import re
 from collections.abc import Collection
 from pathlib import Path
 
@@ -20,8 +21,9 @@ class Sealed(Source):
     def __init__(self, packed: Table, trusted: Collection[str], advice: str) -> None:
         self._offered: dict[str, str] = packed["files"]
         self._trusted, self._advice = trusted, advice
-        if "\0" in packed["path"] + "".join(self._offered):
-            raise Mistake("a path cannot hold a null character.")
+        for path in (packed["path"], *self._offered):
+            if re.search(r"[\0\ud800-\udfff]", path):
+                raise Mistake(f"{path[:200]!r} cannot be a file's path.")
         super().__init__(Path(packed["path"]), packed["overrides"], None, packed.get("layer"), self._unseal)
 
     def _unseal(self, path: Path) -> str:

@@ -79,3 +79,9 @@ def test_a_pipe_among_a_requests_names_is_not_opened(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe.toml")
     versions.choose(versions.draft(Source(source.path, files={str(pipe): ""}), "ann"))
     assert not versions.facts()["file_is_applied"]
+
+
+@pytest.mark.parametrize("path", ["/a\0", "/\ud800"])
+def test_a_path_that_no_file_can_have_is_refused(path):
+    with pytest.raises(Mistake, match="cannot be a file's path"):
+        Sealed({"path": path, "files": {path: ""}, "overrides": []}, (), "")

@@ -206,3 +206,31 @@ def test_the_double_pendulum_stays_up_at_1_khz_through_a_swap_to_fuzzy_control_a
     assert len(starts) == 2
     assert np.abs(signals["plant.th1"][starts[0] :]).max() < np.radians(3)
     assert hil_json("replay", "last", "--data", data)["same"]
+
+
+BUSY = """
+programs.fire = { setpoint = "target", ending = "hold", segments = [{ to = 260, time = "1 h" }] }
+rules.gentle = { when = "temp > 100", set = { "loop.kp" = 1.5 } }
+alarms.warm = { value = "temp", above = 100 }
+"""
+
+
+@pytest.mark.long
+def test_a_program_a_rule_a_shelf_and_a_trip_go_on_through_swaps_and_replay_bit_for_bit(tmp_path):
+    data = tmp_path / "data"
+    with Running(oven(tmp_path, WARM + BUSY), data, "--emulate", "--arm", "--speed", "20") as run:
+        run.reaches("armed")
+        run.command("program", action="start")
+        run.command("shelve", alarm="warm", duration="1 h")
+        edits = BUSY + "setpoints.target.value = 0\ninterlocks.too_hot.when = \"held(temp > 100, '5 s')\"\n"
+        run.command("apply", **files(tmp_path, edits))
+        cause = run.reaches("tripped")["trip"]
+        run.command("rollback")
+        tiers = (status := later(run, 2))["tiers"]
+        assert (status["trip"], tiers["programs"]["fire"]["state"]) == (cause, "held")
+        assert (tiers["alarms"]["shelved"][0]["name"], tiers["rules"]["held"][0]["name"]) == ("warm", "loop.kp")
+        run.signal("supervisor", signal.SIGTERM)
+        run.result(1)
+    signals, starts, _ = recorded(data)
+    assert len(starts) == 2 and signals["target"].min() > 100
+    assert hil_json("replay", "last", "--data", data)["same"]
