@@ -13,6 +13,7 @@ from hil.rig.templates import Templates, is_other_thing
 Table = dict[str, Any]
 Where = tuple[str, ...]
 OPTION = "--set"
+MOST_LAYERS = 20
 
 
 class Source:
@@ -76,6 +77,8 @@ class Source:
     def _lay_file(self, path: Path, extending: list[Path]) -> None:
         if path.resolve() in extending:
             raise Mistake(f"{extending[-1].name}, extends: {path.name} ends up extending itself.")
+        if len(extending) > MOST_LAYERS:
+            raise Mistake(f"{self.path.name}, extends: a file may extend {MOST_LAYERS} others at most. Merge some.")
         tables = parse_toml(self.text(path), path.name)
         if (base := tables.pop("extends", None)) is not None:
             if not isinstance(base, str):
