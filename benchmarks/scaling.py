@@ -20,7 +20,7 @@ from hil.api.client import Client
 from hil.runtime.ticker import ask_for_real_time
 from tests.support import libmodbus
 
-STEADY, ROUNDS = 4.0, 3
+STEADY, ROUNDS = 2.5, 3
 MOST_GROWTH = 1.3
 """Over proportion. These machines drift by as much."""
 Cost = tuple[float, float | None]

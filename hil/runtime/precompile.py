@@ -1,5 +1,6 @@
 """Compiles a rig into the cache and scans it once, in a process of its own, before a running scan is given it."""
 
+import gc
 import os
 
 from controllers.execution.compiler.kernels import CompileError
@@ -12,6 +13,7 @@ from hil.runtime import pipe
 
 if __name__ == "__main__":
     os.nice(5)
+    gc.disable()
     packed, end = pipe.inherit()
     try:
         Edition(Assembly(Rig(Source.unpacked(packed)))).scan.run()

@@ -1,7 +1,12 @@
 """The scan process: drivers and the compiled core. Once it scans, it touches no disk and no terminal."""
 
-import asyncio
 import gc
+
+if __name__ == "__main__":
+    # Before the imports, since collecting among all that they make would take a seventh of their time.
+    gc.set_threshold(100_000)
+
+import asyncio
 import os
 import signal
 import socket
@@ -101,7 +106,6 @@ def _die(_: object, context: dict[str, Any]) -> None:
 
 def main() -> None:
     orders, end = pipe.inherit()
-    gc.set_threshold(100_000)
     kernels.announce = lambda name: end.sendall(pipe.line(compiled=name))
     try:
         process = ScanProcess(orders)
