@@ -4,7 +4,9 @@ from typing import Annotated
 
 import typer
 
+from hil import folders
 from hil.cli.options import Data, Json, answer
+from hil.files import replacing
 
 
 def console(
@@ -13,6 +15,7 @@ def console(
     as_json: Json = False,
 ) -> None:
     """Print the address of a running rig's console, with your token in it, and open it."""
+    import html
     import webbrowser
     from urllib.parse import quote
 
@@ -24,7 +27,11 @@ def console(
     url = f"{client.url}/" + (f"#token={quote(token.strip(), safe='')}" if token else "")
     answer(as_json, {"url": url} | holder, [url])
     if browser and not as_json:
-        webbrowser.open(url)
+        # Every user of this machine can read a browser's command line, so the token goes by a private file.
+        folders.root().mkdir(parents=True, exist_ok=True)
+        with replacing(pointer := folders.root() / "console.html", 0o600) as file:
+            file.write(f'<!doctype html><meta http-equiv="refresh" content="0; url={html.escape(url)}">')
+        webbrowser.open(pointer.absolute().as_uri())
 
 
 def register(app: typer.Typer) -> None:

@@ -2,6 +2,7 @@
 
 import http.client
 import re
+from pathlib import Path
 
 import pytest
 
@@ -38,7 +39,10 @@ def test_a_run_serves_its_console_and_only_hil_console_shows_the_token(tmp_path,
         browser.chmod(0o700)
         monkeypatch.setenv("BROWSER", str(browser))
         assert hil_json("console", "--data", run.data) == {"url": url, "name": "owner", "role": "engineer"}
-        assert hil("console", "--data", run.data).stdout == until(opened.read_text) == f"{url}\n"
+        assert hil("console", "--data", run.data).stdout == f"{url}\n"
+        pointer = Path(until(opened.read_text).strip().removeprefix("file://"))
+        assert pointer.read_text().endswith(f'url={url}">')
+        assert pointer.stat().st_mode & 0o077 == 0
         assert f"console and API at {client.url}" in run.log
         assert client.token not in run.log
 
