@@ -38,6 +38,12 @@ def identify(
         Path | None,
         typer.Option("--out", "-o", metavar="DIR", help="Write a rig with this plant, a scenario and the plot."),
     ] = None,
+    rig: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Your rig file. The one in DIR extends it, so that you can apply it once tuned."
+        ),
+    ] = None,
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the plot, as an HTML page.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the files in DIR.")] = False,
     poles: Annotated[int | None, typer.Option(metavar="N", min=0, max=30, help="arx, network: past outputs.")] = None,
@@ -69,6 +75,7 @@ def identify(
     from hil.identification.description import gain_facts, gain_words
     from hil.identification.fit_page import write_fit_page
     from hil.identification.models import MODEL_FILE, Wish, identified
+    from hil.identification.own_rig import OwnRig
     from hil.identification.starter import RIG, SCENARIO, starter
     from hil.logs import read_log
 
@@ -77,6 +84,11 @@ def identify(
     each = [_for_each(option, counts, inputs) for option, counts in (("--terms", terms), ("--delay", delays))]
     if out and out.exists() and not out.is_dir():
         raise Mistake(f"--out {out}: it is a file. Name a folder.")
+    if rig and not out:
+        raise Mistake("--rig needs --out, the folder for the rig that extends it.")
+    own = OwnRig(rig, out, inputs[0], output) if rig and out else None
+    if own and out and (out / RIG).resolve() in own.files:
+        raise Mistake(f"--out {out}: your rig needs the {RIG} that is there. Choose another folder.")
     if out and not force and (taken := [name for name in (RIG, SCENARIO, MODEL_FILE) if (out / name).exists()]):
         raise Mistake(f"{out / taken[0]} would be lost. Choose another folder, or give --force.")
     page = apart(plot, ".html", *filter(Path.exists, [Path(source)])) if plot else out and out / PAGE
@@ -96,7 +108,7 @@ def identify(
     try:
         with compiling() if model == "network" else nullcontext():
             found = identified(model, trace, wish)
-            made = starter(log.name, found.emulated(), found.study, wish) if out else None
+            made = starter(log.name, found.emulated(), found.study, wish, own) if out else None
     except Unfit as unfit:
         raise Mistake(f"{log.name}: {unfit}", *(f"note: {note}" for note in notes)) from None
     facts, lines, cautions = _scores(found.study, times[found.study.split], model)
@@ -108,6 +120,7 @@ def identify(
             write_text(out / name, text)
         facts |= {"pid": gain_facts(made.gains, made.margins), "rig": str(out / RIG), "scenario": str(out / SCENARIO)}
         lines.append(("SIMC", gain_words(made.gains, made.margins)))
+        written += ["The rig's device and addresses are stand-ins. --rig FILE builds on your own."] * (not own)
         written.append(f"Wrote {out / RIG}. Next: hil tune {out / SCENARIO}")
     if page:
         write_fit_page(page, title, times, found.study, [*inputs, output], lines, notes)

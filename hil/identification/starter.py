@@ -14,6 +14,7 @@ from controllers.design.identification.study import Study
 from controllers.design.identification.trace import Array
 from hil.identification.description import gain_keys, gain_words
 from hil.identification.models import Emulated, Wish
+from hil.identification.own_rig import OwnRig
 from hil.rig.editing import duration_text, rounded
 
 RIG, SCENARIO = "rig.toml", "scenario.toml"
@@ -26,7 +27,7 @@ class Starter:
     margins: Margins
 
 
-def starter(name: str, emulated: Emulated, study: Study[Any], wish: Wish) -> Starter:
+def starter(name: str, emulated: Emulated, study: Study[Any], wish: Wish, own: OwnRig | None = None) -> Starter:
     process, trace = emulated.process, study.trace
     rest, level = emulated.keys["u"], emulated.keys["y_rest"]
     period = emulated.period or _period(trace.period, process.dead_time or process.time_scale / 20)
@@ -93,6 +94,11 @@ emulate = "u"
 [emulator]
 {others}{_keys(emulated.keys | {"noise": float(noise)})}
 """
+    setpoint, start = "target", ""
+    if own:
+        own.check(rounded(level, 6), rounded(level + step, 6))
+        rig, setpoint = own.text(name, emulated.keys | {"noise": float(noise)}), own.setpoint
+        start = f"override.setpoints.{tomlkit.key(setpoint).as_string()}.value = {rounded(level, 6)}\n"
     # The slower of the loop's own pace and its integral's.
     pace = (gains.ti or 0.0) / abs(gains.kp * process.gain) if process.lag else 0.0
     ringing = 2 * process.inertia / process.lag if process.lag else 0.0
@@ -100,15 +106,15 @@ emulate = "u"
         math.ceil(rounded(6 * max(gains.ti or 0.0, pace + process.dead_time, ringing), 2) / period / 10) * 10 * period
     )
     lead, middle, end = (f'"{duration_text(t, 9)}"' for t in (settle / 10, 1.1 * settle, 2.1 * settle))
-    settled = f'always = "abs(plant.y - target) < {rounded(max(0.15 * abs(step), 3 * noise), 2)}"'
+    settled = f'always = "abs(plant.y - {setpoint}) < {rounded(max(0.15 * abs(step), 3 * noise), 2)}"'
     scenario = f"""\
 description = "A setpoint step, and then a load step."
 rig = "{RIG}"
 duration = {end}
-
+{start}
 [[step]]
 at = {lead}
-set = {{ target = {rounded(level + step, 6)} }}
+set = {{ {tomlkit.key(setpoint).as_string()} = {rounded(level + step, 6)} }}
 
 [[step]]
 at = {middle}

@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 from scipy import signal
 
+from hil.rig.rig import Rig
 from tests.support.command import EXAMPLES, hil, hil_json
 from tests.support.manual import fenced, follow
 from tests.support.outside import shared_data
 from tests.support.responses import noise, response, steps
-from tests.support.rigs import Simulated, scenario_file
+from tests.support.rigs import Simulated, oven, scenario_file
 
 TCLAB = ("--time", 1, "--input", 2, "--output", 3)
 
@@ -158,3 +159,18 @@ def test_the_pages_commands_run_in_order(tmp_path):
     shutil.copytree(EXAMPLES / "oven", tmp_path / "oven")
     follow(tmp_path, *fenced("identify.md", "console"))
     assert (tmp_path / "lab" / "rig-tuned.toml").exists()
+
+
+def test_with_a_rig_the_model_joins_it_and_nothing_else_changes(tmp_path):
+    oven(tmp_path, "setpoints.spare = { value = 1, range = [0, 2] }")
+    u = 40 + 10 * steps(400, 50)
+    log = log_file(tmp_path, OP=u, y=150 + response([2], [30, 1], 5, u - u[0]))
+    call = ("identify", log, "--input", "OP", "--output", "y", "--rig", tmp_path / "rig.toml", "--force", "--out")
+    hil(*call, tmp_path / "lab")
+    mine, made = (Rig.load(folder / "rig.toml").source.tables for folder in (tmp_path, tmp_path / "lab"))
+    assert (made["inputs"]["temp"].pop("emulate"), made["outputs"]["heat"].pop("emulate")) == ("y", "u")
+    assert made | {"emulator": None} == mine | {"emulator": None}
+    run = Simulated(tmp_path / "lab" / "scenario.toml", overrides=["blocks.loop.kp=1.4", "blocks.loop.ti=30 s"])
+    assert run["temp"][0] == pytest.approx(run["target"][0], abs=0.1)
+    assert [verdict.passed for verdict in run.simulation.verdicts()] == [True, True]
+    assert "Choose another folder" in hil(*call, tmp_path, status=2).stderr
