@@ -16,6 +16,8 @@ READ_SUFFIXES = {".toml", ".py", ".fis", ".fll", ".fcl", ".csv", ".sqlite"}
 
 @contextlib.contextmanager
 def _opened(path: Path) -> Iterator[TextIO]:
+    if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
+        raise Mistake(f'{path.name} is a workbook. Save its sheet as "CSV UTF-8".')
     try:
         with path.open(encoding="utf-8-sig") as file:
             yield file

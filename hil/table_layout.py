@@ -11,7 +11,8 @@ from typing import Any
 from hil.errors import Mistake
 
 SAMPLE = 300
-MISSING = {"", "-", "nan", "na", "n/a", "#n/a", "null", "none"}
+_HISTORIANS = {"bad", "bad input", "i/o timeout", "comm fail", "no data", "scan off", "intf shut", "calc failed"}
+MISSING = {"", "-", "nan", "na", "n/a", "#n/a", "null", "none", "#value!", "#div/0!", "#num!", *_HISTORIANS}
 EXPONENT = r"(?:[eE][-+]?\d+)?"
 NUMBER = re.compile(rf"[-+−]?(?:\d+(?:[.,'’ \xa0\u202f]\d+)*\.?|[.,]\d+){EXPONENT}|(?i:[-+]?(?:nan|inf))")
 STAMP = re.compile(

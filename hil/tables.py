@@ -86,6 +86,8 @@ class Table:
             return found
         if name.isdecimal() and 1 <= int(name) <= self.width:
             return int(name) - 1
+        if name.strip() in map(str.strip, self._cells[: SAMPLE * self.width]) and not NUMBER.fullmatch(name):
+            raise Mistake(f"{self.name} has {name!r} in its rows. Export it with a column for each tag instead.")
         hint = nearest(name, self.header) if self.header else f"It has no header. Write 1 to {self.width}."
         raise Mistake(f"{self.name} has no column {name!r}. {hint}")
 

@@ -73,6 +73,7 @@ SAME = {
     "a corrected row": [*CLEAN[:51], "100,0,0", *CLEAN[51:]],
     "a repeated time": changed(CLEAN, row60=CLEAN[59]),
     "empty cells": changed(CLEAN, row51="100,,26.25", row61="120,37.5,", row71=",37.5,0", row81="160,NaN,inf"),
+    "a historian's words": changed(CLEAN, row51="100,37.5,I/O Timeout", row61="120,Bad,#VALUE!"),
     "newest first": [CLEAN[0], *CLEAN[:0:-1]],
     "two rows swapped": changed(CLEAN, row50=CLEAN[51], row51=CLEAN[50]),
     "one row for each tag": [
@@ -143,6 +144,7 @@ DAILY = ["time,heat,temp", *(f"0{day}/01/2025 10:00,1,2" for day in range(1, 9))
         (CLEAN[:2], "only one row"),
         (CLEAN + changed(CLEAN, row5="8,1,1")[1:], "line 122: the time goes back by 3.967 min"),
         (CLEAN + lines(lambda t: t + 1)[1:], "line 122: the time goes back"),
+        (["tag,time,value", *(f"{tag},{t},1" for t in TIME for tag in ("heat", "temp"))], "a column for each tag"),
         (lines(lambda t: 5), "the time never changes"),
         (changed(CLEAN, row100="198,open,1"), "line 101, column heat: 'open' is not a number"),
         (changed(CLEAN, row100="198,37,5,1"), "line 101 has 4 cells"),
@@ -205,3 +207,9 @@ def test_any_cells_give_an_even_log_or_a_mistake(tmp_path_factory, rows):
         assert np.isfinite(log["a"]).all()
         for stretch in log.stretches:
             np.testing.assert_allclose(np.diff(log.time[stretch]), log.period, rtol=1e-5)
+
+
+def test_a_workbook_is_named_as_one(tmp_path):
+    (tmp_path / "log.xlsx").write_bytes(b"PK\x03\x04\xff")
+    with pytest.raises(Mistake, match="is a workbook"):
+        read_log(tmp_path / "log.xlsx", ["heat"], Reading())
