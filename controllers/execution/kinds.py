@@ -1,5 +1,6 @@
 """Finds the file that defines a kind: one of ours by name, or a user's by path."""
 
+import ast
 import hashlib
 import importlib
 import pkgutil
@@ -43,7 +44,18 @@ def users_kind(path: Path, text: str) -> type[Block]:
         raise ValueError(f"{path.name} needs a `class Settings(hil.Block)`.")
     if not callable(getattr(sys.modules[name], "step", None)):
         raise ValueError(f"{path.name} needs a function `step(b, dt)`.")
+    for function in ast.parse(text).body:
+        if getattr(function, "name", None) in ("step", "track") and (lines := _returns(function)):
+            raise ValueError(f"{path.name}, line {lines[0]}: a returned value is lost. Assign it, as in b.out = ...")
     return settings
+
+
+def _returns(node: ast.AST) -> list[int]:
+    """The lines on which a function itself returns a value."""
+    if isinstance(node, ast.Return):
+        return [node.lineno] if node.value and ast.unparse(node.value) != "None" else []
+    inner = [child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.FunctionDef | ast.expr)]
+    return [line for child in inner for line in _returns(child)]
 
 
 def module_of(block: Block) -> ModuleType:

@@ -107,3 +107,10 @@ def test_a_changed_rig_compiles_nothing_and_a_changed_helper_in_another_file_is_
     assert run(2, "1 + 2", "1").split() == ["6.0", "True"]
     assert run(2, "max(4, sqrt(2))", "50").split() == ["8.0", "False"]
     assert run(3, "1 + 2", "1").split() == ["9.0", "True"]
+
+
+def test_a_step_that_returns_its_result_is_refused(tmp_path):
+    text = "from hil import Block\nclass Settings(Block): pass\ndef step(b, dt):\n    if b.first:\n        return%s\n"
+    assert kinds.users_kind(tmp_path / "mine.py", text % "")
+    with pytest.raises(ValueError, match=r"mine\.py, line 5: a returned value is lost"):
+        kinds.users_kind(tmp_path / "mine.py", text % " 1")
