@@ -65,10 +65,14 @@ async def registers(target: Target, address: str, count: int, shown: float | Non
             for r in views
             if (scale := r.scale_for(shown))
         ]
-        matches.sort(key=lambda match: abs(cast(float, match["value"]) - shown))
+        # Half of a float beside an empty register is a round number, and so may be nearer than the float itself.
+        # So all that the panel would show alike are equally near, and the sort keeps the asked address first.
+        unseen = 0.5 * 10.0 ** -len(f"{shown:.9f}".rstrip("0").partition(".")[2])
+        matches.sort(key=lambda match: max(abs(cast(float, match["value"]) - shown), unseen))
         lines += [f"These read as {shown:g}:" if matches else f"Nothing here or next to it reads as {shown:g}."]
         spelled = 'address = "{address}"\ttype = "{type}"\torder = "{order}"\tscale = {scale}\t# {value:.7g}'
         lines += aligned((spelled.format(**match).split("\t") for match in matches), "  ")
+        lines += ["Several fit. Probe again at another value, and take the one that fits best."] * (len(matches) > 1)
     unreadable = all(r.fault for wire in asked for r in found[wire])
     return Findings(result, lines, unreadable or result.get("matches") == [])
 

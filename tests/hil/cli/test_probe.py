@@ -79,3 +79,10 @@ def test_an_address_that_the_device_lacks_fails_with_its_cause(device):
 )
 def test_a_wrong_call_says_what_to_write(arguments, message):
     assert message in hil(*arguments, status=2).stderr
+
+
+def test_half_of_a_float_is_not_put_before_the_whole(device, monkeypatch):
+    for wire, word in {10: 0x1BF3, 11: 0x41B0, 12: 0}.items():
+        monkeypatch.setitem(REGISTERS, wire, word)
+    matches = hil_json("probe", device.url, "40011", "--find", 22)["matches"]
+    assert [(m["address"], m["order"]) for m in matches] == [("holding:10", "CDAB"), ("holding:11", "ABCD")]
