@@ -124,8 +124,9 @@ def _running(data: Path | None) -> tuple[Path, Answer]:
         hint = "" if data else " If it was started with --data, give the same here."
         raise Failure(f"no rig is running from {data or folders.root()}.{hint}")
     if len(found) > 1:
-        names = ", ".join(f"{folder} ({facts['mode']})" for folder, facts in found)
-        raise Mistake(f"several rigs are running: {names}. Give each its own --data, and name one.")
+        names = " or ".join(f"--data {folder} ({facts['mode']})" for folder, facts in found)
+        shared = " Start each with a folder of its own." * (len(dict(found)) < len(found))
+        raise Mistake(f"several rigs are running. Say which, with {names}.{shared}")
     return found[0]
 
 

@@ -73,7 +73,8 @@ def export(
         for key, path in wanted.items():
             apart(path, f".{forms[key]}", record.path)
         found: dict[str, Any] = {"run": record.id, "deleted": record.facts.get("deleted")}
-        lines = [f"Of this run, {deleted_line(found['deleted'])}."] if found["deleted"] else []
+        lines = [f"Run {record.id} of {record.rig} ({record.mode})"]
+        lines += [f"Of this run, {deleted_line(found['deleted'])}."] if found["deleted"] else []
         for key, path in wanted.items():
             with replacing(path) as file:
                 count = extract.write(file.buffer, "events" if key == "events" else "scans", forms[key])
