@@ -86,7 +86,9 @@ class ProgramDesk(Desk):
             recipe, number = other.part(Programs).recipes.get(name), int(firing["segment"]) + 1
             if not firing.under_way:
                 continue
-            if not recipe or recipe.setpoint != firing.recipe.setpoint:
+            if firing in self.recovering:
+                yield f"{name} is being resumed after an outage. Wait for that, or disarm."
+            elif not recipe or recipe.setpoint != firing.recipe.setpoint:
                 yield f"{name} is under way, and would no longer drive {firing.recipe.setpoint}. Abort it first."
             elif len(recipe.segments) < number:
                 yield f"{name} is in segment {number}, which the new version lacks. Skip that, or abort it first."

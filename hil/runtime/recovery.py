@@ -19,10 +19,11 @@ class Recovery:
         desk = live.panel.tiers.desks.get(ProgramDesk.name)
         if isinstance(desk, ProgramDesk) and desk.name not in live.panel.tiers.failures:
             self._desk = desk
-            for firing in desk.recovering:
+            for firing in list(desk.recovering):
                 self._begin(firing)
 
     def _begin(self, firing: Firing) -> None:
+        self._desk.recovering.remove(firing)
         trips = [self._panel.trips.get(group) for group in firing.groups]
         if cause := next((trip.cause for trip in trips if trip and trip.cause != ENDED_ARMED), None):
             self._desk.give_up(firing, f"since the rig had tripped ({cause})")
@@ -33,12 +34,14 @@ class Recovery:
             self._desk.begin_recovery()
             self._live.upstairs.publish(keep=True)
             self.under_way += 1
+            self._desk.recovering.append(firing)
             self._live.spawn(self._recover(firing))
 
     async def _recover(self, firing: Firing) -> None:
         obstacle = await self._rearm(firing)
         self.under_way -= 1
-        if firing.state != "running" or self._live.panel is not self._panel:
+        self._desk.recovering.remove(firing)
+        if firing.state != "running":
             return
         if obstacle:
             self._desk.give_up(firing, f"since {obstacle}")
@@ -51,8 +54,7 @@ class Recovery:
         disarms = states.interruptions
 
         def is_wanted() -> bool:
-            undisturbed = states.interruptions == disarms and self._live.panel is self._panel
-            return firing.state == "running" and undisturbed and not self._live.ended.done()
+            return firing.state == "running" and states.interruptions == disarms and not self._live.ended.done()
 
         while is_wanted() and self._desk.patience(firing) > 0:
             try:

@@ -59,7 +59,8 @@ class Reasons:
                 INTERLOCK, f"interlock {name} {_truth(value, 'holds', 'is clear')}: {when.text}", self._in(when)
             )
         if kind == ALARM:
-            entry = self._panel.annunciator.entries[name]
+            if not (entry := self._panel.annunciator.entries.get(name)):
+                return Reason(ALARM, f"the alarm {name} has just gone")
             return Reason(ALARM, f"{'alarm' if entry.active else 'past alarm'}: {entry.alarm.text}")
         name = self._circuit.spelled(name)
         reason, slot = self._signal(name), self._rig.program.signals.get(name)
@@ -137,7 +138,7 @@ class Reasons:
             text += f" ({', '.join(keys)}{', ...' * (len(placed.inputs) > MOST_KEYS)})"
         if is_skipped:
             return Reason("block", f"{text}, since an input is bad", rests_on)
-        if (switch := self._circuit.switches.get(next(iter(placed.results.values())))) and lane[switch.on]:
+        if (switch := self._circuit.switches.get(next(iter(placed.results.values()), -1))) and lane[switch.on]:
             text, rests_on = f"{shown}, in manual", []
         elif placed.tracks and (fate := _FATES.get(lane[placed["back_control" if block.upstream else "control"]])):
             text += f". {fate}"

@@ -196,3 +196,16 @@ def test_a_frozen_after_that_is_due_already_is_refused(start):
     rig.live.panel.image.values[still] = 300
     with pytest.raises(Failure, match="frozen_after"):
         rig.apply(full + 'outputs.heat.frozen_after = "1 min"')
+
+
+def test_an_ending_whose_disarm_is_refused_does_not_end_the_run(start, monkeypatch):
+    async def refuse(_):
+        raise Failure("the safe values are not confirmed")
+
+    rig = start(TWO_SEGMENTS)
+    rig.obey(Program(action="start"))
+    with monkeypatch.context() as patched:
+        patched.setattr(rig.live.states, "disarm", refuse)
+        rig.obey(Program(action="abort"))
+        rig.scans(2)
+    assert not rig.live.ended.done()

@@ -260,3 +260,8 @@ def test_a_rule_that_fires_meanwhile_never_has_the_setpoint_and_leaves_no_trace_
     rule = '[rules.late]\nwhen = "time > 100"\nset = { target = 900 }\n'
     run = fire(tmp_path, "3 min", order(150, "abort"), more=BAND + rule)
     assert (run["target"].max() < 100, run["target"][-1]) == (True, 0)
+
+
+def test_no_other_version_takes_over_while_it_is_being_resumed(tmp_path):
+    desk = restarted(tmp_path, 5)
+    assert list(desk.objections(desk.rig)) == ["fire is being resumed after an outage. Wait for that, or disarm."]

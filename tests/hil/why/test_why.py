@@ -86,7 +86,9 @@ def test_a_long_chain_or_a_circle_is_cut_short_and_says_so(tmp_path):
     assert why(run, "r1")[-1].endswith("[explained elsewhere here]")
 
 
-@pytest.mark.parametrize("rig", ["expert/rig", "expert/direct", "expert/indirect", "shared-limit/coupled", "oven/rig"])
+@pytest.mark.parametrize(
+    "rig", ["expert/rig", "expert/direct", "expert/indirect", "shared-limit/coupled", "oven/rig", "pendulum/rig"]
+)
 def test_every_signal_of_an_example_can_be_explained(tmp_path, rig):
     run = Simulated(scenario_file(tmp_path, "2 s", rig=EXAMPLES / f"{rig}.toml"))
     assert all(why(run, name) for name in run.simulation.rig.program.signals)
