@@ -80,6 +80,7 @@ def test_another_site_and_an_oversized_request_are_refused(run):
     assert request(run, "/arm", "{}", token, Origin="http://example.invalid")[0] == 403
     assert request(run, "/arm", "{}", token, Origin="null")[0] == 403
     assert request(run, "/set", "{}", token, **{"Content-Length": "70000"})[0] == 413
+    assert request(run, "/apply", "{}", token, **{"Content-Length": "32000001"})[0] == 413
     assert run.until()["state"] == "monitoring"
 
 

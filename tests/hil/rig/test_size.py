@@ -49,6 +49,7 @@ BEYOND = {
         ),
         "100,000",
     ),
+    "array": (lambda: 'blocks.b = { kind = "dead_time", input = "time", delay = "6000 s" }', "5,000,000"),
     "memory": (
         lambda: each(1000, 'blocks.b# = { kind = "dead_time", input = "time", delay = "4000 s" }'),
         r"blocks.b4\]: with this block the rig holds over 20,000,000 numbers",
