@@ -100,6 +100,8 @@ class Panel:
         """Has the rig's own alarms looked for again. A live rig adds those of its links."""
         self.drivers: dict[str, str] = {}
         """What moves each setpoint that an operator may not change for now, such as "the program bisque"."""
+        self._lapses: dict[str, tuple[float, str]] = {}
+        """When each input was last seen to be bad, and why."""
         self._readings = Flags(image, [(name, placed["quality"]) for name, placed in self.rig.readings.items()])
         self._readbacks = Flags(image, [(name, placed["quality"]) for name, placed in assembly.readbacks.items()])
         watches = [(group, w) for group in self.groups.values() for w in group.watches if w.kind != "frozen"]
@@ -208,7 +210,7 @@ class Panel:
         causes = []
         for group in tripped:
             watch = group.watches[int(self._slots[group.latch["cause"]])]
-            sensors = watch.sensors if watch.kind == "frozen" else [s for s in watch.sensors if self.fault(s)]
+            sensors = watch.sensors if watch.kind == "frozen" else list(self._blamed(watch.sensors))
             devices = [self.rig.inputs[name].station.name for name in sensors]
             causes.append((group, self._cause(group, watch), [watch.name, *sensors, *devices]))
         self.trip_all(causes)
@@ -261,13 +263,14 @@ class Panel:
             yield f"tier {name}", None, failure
         for name in self._readings.raised():
             if (fault := self.fault(name)) and fault != NOT_READ:
+                self._lapses[name] = self.time, fault
                 yield name, self.rig.inputs[name].station.name, f"{name} is bad: {fault}"
         for name in self._readbacks.raised():
             output, fault = self.rig.outputs[name], self.fault_at(self.assembly.readbacks[name]["raw"])
             if fault and self.state(self.groups[output.keys.group]) == MONITORING:
                 yield name, output.station.name, f"{name} cannot be read back, so it would start from safe: {fault}"
         for group, watch in self._findings.raised():
-            explained = self._slots[watch.placed["finding"]] == guard.BAD and any(map(self.fault, watch.sensors))
+            explained = self._slots[watch.placed["finding"]] == guard.BAD and bool(self._blamed(watch.sensors))
             if not explained and (text := self.finding(group, watch)):
                 yield f"{watch.kind} {watch.name}", watch.name if watch.kind == "write" else None, text
 
@@ -294,8 +297,16 @@ class Panel:
             f"in [outputs.{watch.name}]"
         )
 
+    def _blamed(self, sensors: list[str]) -> dict[str, str]:
+        """Those that are bad or, failing that, just were: `previous()` and slow blocks stay bad for longer."""
+        return {name: f"{name} is bad ({fault})" for name in sensors if (fault := self.fault(name))} or {
+            name: f"{name} was bad just before ({lapse[1]})"
+            for name in sensors
+            if (lapse := self._lapses.get(name)) and self.time - lapse[0] <= self.rig.inputs[name].station.grace
+        }
+
     def _bad(self, sensors: list[str], what: str) -> str:
-        faults = [f"{name} is bad ({fault})" for name in sensors if (fault := self.fault(name))]
+        faults = list(self._blamed(sensors).values())
         if not faults:
             return f"{what} has no finite value, though its inputs are good. Check its blocks and arithmetic"
         more = f" and {len(faults) - MOST_NAMED} more" if len(faults) > MOST_NAMED else ""
