@@ -136,6 +136,8 @@ def parse_toml(text: str, name: str) -> Table:
         line = (cause := why_unparsed(error)).rpartition("(at line ")[2].partition(",")[0]
         shown = f": {text.split(chr(10))[int(line) - 1].strip()[:100]}" if line.isdigit() else ""
         hint = 'Text and durations go in straight quotes ("100 ms"), and decimals take a point.'
+        if any(letter.isalpha() and not letter.isascii() for letter in shown.partition("=")[0]):
+            hint = 'A name with letters other than a to z goes in quotes, as in [inputs."Öl"].'
         raise Mistake(f"{name} is not valid TOML. {cause}{shown}", *[hint] * ("twice" not in str(error))) from None
     return tables
 

@@ -205,3 +205,8 @@ def test_names_may_be_in_any_script(tmp_path):
 def test_a_file_that_cannot_be_read_says_why(tmp_path, content, message):
     (tmp_path / "rig.toml").write_bytes(content)
     assert message in mistakes(tmp_path / "rig.toml")[0]
+
+
+@pytest.mark.parametrize("line", ["[inputs.температура]", "setpoints.Höhe.value = 1"])
+def test_a_name_in_another_script_is_told_to_take_quotes(line, tmp_path):
+    assert "goes in quotes" in mistakes(oven(tmp_path, line))[-1]
