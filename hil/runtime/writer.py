@@ -191,13 +191,16 @@ class Writer:
             await asyncio.sleep(0)
             if fault := await self._send(self._opening):
                 return dict.fromkeys(self.live, fault)
-        faults = {}
+        faults, began = {}, self._now()
         for group in self.live:
             if self.duties[group] is Duty.LIVE:
                 faults[group] = await self._write_outputs(group, safe=False) or self._watch_fault
         if any(faults.values()):
             # Behind a gateway, refusals are all that shows of a device that has restarted.
             self._start_over()
+        elif self._now() - began > self._station.grace:
+            # The process has stood still, and is about to trip. A beat would vouch for a scan of long ago.
+            return dict.fromkeys(faults, "the writes took longer than grace")
         elif self.live and not (self.safe and any(group in self.unsafe for group in self.safe)):
             fault = await self._beat(self._heartbeat.next()) if self._beat_due else None
             if self.handover and self.live and not fault:

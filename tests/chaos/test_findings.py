@@ -56,3 +56,24 @@ def test_a_plc_that_leaves_stop_does_not_drive_its_outputs_with_old_values(tmp_p
         await stop
 
     scripted(tmp_path, "modbus-tcp", script)
+
+
+def test_a_scan_that_stands_still_between_its_writes_and_its_beat_does_not_beat(tmp_path):
+    async def script(episode):
+        plc, loop = episode.stand.run.virtual.cabinet.plcs["plc"], asyncio.get_running_loop()
+        written, stamp = plc.store.on_write, plc.served.actuators[0].place
+        before = plc.store.get(stamp)
+
+        def standing_still():
+            written()
+            if plc.store.get(stamp) != before:
+                plc.store.on_write = written
+                loop._now += 60
+                plc.watch()
+
+        plc.store.on_write = standing_still
+        await asyncio.sleep(70)
+        assert await episode.state() == "tripped"
+        episode.faults["both hung"] += 1
+
+    scripted(tmp_path, "modbus-tcp", script)
