@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 from pydantic import Field
 
 from controllers.execution.block import Section
-from controllers.execution.blocks import expression
+from controllers.execution.blocks import cross_limit, expression
 from controllers.execution.circuit import Switch
 from controllers.execution.expressions.syntax import Expression, nearest
 from controllers.execution.program import Placed
@@ -30,7 +30,7 @@ class LoopSection(Section):
     mode: LoopMode | None = None
     """Its mode at the first start. By default cascade if it has that, else auto."""
     modes: list[LoopMode] | None = Field(None, min_length=1)
-    """The only modes that it may be put in."""
+    """The only modes that it may be put in. By default all, but after a cross limit only its normal one."""
     value: str | None = None
     """The signal that its faceplate shows as the measurement."""
     setpoint: str | None = None
@@ -52,6 +52,8 @@ class Loop:
     feeds: list["Loop"] = field(default_factory=list)
     """The loops that take its result."""
     keys: LoopSection | None = None
+    is_protected: bool = False
+    """Whether it comes after a cross limit, which any mode but its normal one would pass by."""
 
     @property
     def possible(self) -> list[LoopMode]:
@@ -59,7 +61,9 @@ class Loop:
 
     @property
     def modes(self) -> list[LoopMode]:
-        return [mode for mode in self.possible if not (self.keys and self.keys.modes) or mode in self.keys.modes]
+        if self.keys and self.keys.modes:
+            return [mode for mode in self.possible if mode in self.keys.modes]
+        return self.possible[-1:] if self.is_protected else self.possible
 
     @property
     def normal(self) -> LoopMode:
@@ -131,6 +135,10 @@ class Loops(Part):
             rig.program.signals.setdefault(f"{name}.manual", loop.hand.on)
             if loop.local:
                 rig.program.signals.setdefault(f"{name}.local", loop.local.on)
+        if limits := set(rig.circuit.of_kind(cross_limit.Settings)):
+            for name, source in sources.items():
+                before = rig.circuit.upstream(source.reads if source else ())
+                self.by_name[name].is_protected |= any(rig.circuit.owners.get(signal) in limits for signal in before)
         self._read()
 
     def _is_direct(self, block: str, output: str) -> bool:

@@ -3,7 +3,10 @@ import math
 import numpy as np
 import pytest
 
+from hil.rig.parts.loops import Loops
+from hil.rig.rig import Rig
 from tests.support.bench import Bench, block
+from tests.support.command import EXAMPLES
 
 
 def burner(**settings):
@@ -55,3 +58,14 @@ def test_a_loop_does_not_wind_up_while_the_air_is_short():
 def test_a_ratio_under_the_least_is_refused():
     with pytest.raises(ValueError, match="ratio is under least_ratio"):
         burner(ratio=9)
+
+
+def test_no_loop_after_it_can_be_taken_out_of_its_hands_unless_the_rig_file_says_so():
+    def modes(*overrides):
+        loops = Rig.load(EXAMPLES / "shared-limit" / "burner.toml", overrides).part(Loops).loops
+        return {loop.output: loop.modes for loop in loops.values()}
+
+    assert modes() == {"gas": ["auto"], "air": ["auto"]}
+    assert modes('loops.air.modes=["manual", "auto"]')["air"] == ["manual", "auto"]
+    flow_loop = 'blocks.flow={ kind = "pid", pv = "gas_flow", sp = "burner.fuel", kp = 1 }'
+    assert len(modes(flow_loop, "outputs.gas.source=flow")["gas"]) == 1
