@@ -27,7 +27,7 @@ class KeptFile:
         """Seconds since it was saved. Infinite if the clock has been set back, since then nobody knows."""
         with saved_in(self._path, FORMAT, _ADVICE) as saved:
             if saved:
-                self.kept = {section: dict(({"stale": {}} | saved)[section]) for section in _SECTIONS}
+                self.kept = {section: dict(saved[section]) for section in _SECTIONS}
                 self.outage = age if (age := time.time() - saved["wall"]) >= 0 else float("inf")
 
     def save(self, kept: dict[str, dict[str, Any]]) -> None:

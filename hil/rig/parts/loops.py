@@ -179,7 +179,7 @@ class Loops(Part):
             loop = self.by_name[name]
             if loop.keys:
                 review.note(where, None, f"{loop.name} and {loop.output} are one loop. Keep one of the two tables.")
-            loop.keys = None
+            loop.keys, loop.is_protected = None, loop.is_protected and not keys.modes
             for mode in keys.modes or ():
                 if reason := self.refusal(name, mode):
                     review.note(where, "modes", reason)
