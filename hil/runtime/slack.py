@@ -14,7 +14,7 @@ from typing import TypeVar
 Result = TypeVar("Result")
 GIVE_WAY = 20e-6
 """Seconds after which the thread hands the interpreter to a scan that wants it."""
-PACED_BELOW = 0.01
+PACED_BELOW = 0.05
 """At shorter periods, even those hand-overs would add up to a missed scan."""
 SHARE = 0.4
 """Of a period."""
