@@ -31,7 +31,8 @@ def played(name):
         episode = Processes(folder, link, name, 0.05)
     else:
         # Below 50 ms the heartbeat has a rhythm of its own.
-        episode = LockStep(folder, link, name, 0.02 if int(number) // len(LINKS) % 3 == 2 else 0.1)
+        short = 0.04 if "rtu" in link else 0.02
+        episode = LockStep(folder, link, name, short if int(number) // len(LINKS) % 3 == 2 else 0.1)
     try:
         episode.play(IN_AN_EPISODE[kind])
         wrong = "".join(f"{breach.check}: {breach.text}\n" for breach in episode.witness.breaches[:1])

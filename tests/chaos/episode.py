@@ -132,6 +132,8 @@ class Episode:
         if not fault.tag and "chance" not in keys and is_found(kind, self.link):
             safe_within = timing.period if kind == "reboot" else timing.watchdog + 2 * timing.period
             danger = witness.begin(kind, timing.link_deadline, safe_within)
+        if kind in ("disconnect", "silence", "dead", "reboot"):
+            witness.line_is_cut()
         witness.hindrances += not fault.tag
         await asyncio.sleep((periods - 0.5) * timing.period)
         if danger:

@@ -28,6 +28,11 @@ def test_no_safe_value_comes_after_the_answer_that_it_is_monitoring(tmp_path, co
             await episode.strike("broken", 40, tag="temp")
         slow = asyncio.create_task(episode.strike("delay", 80, by="370 ms"))
         await asyncio.sleep(0.5)
+        (link,) = episode.stand.run.live.links
+        # A reset is to come just as a repeat of the safe values has begun.
+        for securing in (None, "main") if "reset" in commands else ():
+            while link.writer.securing != securing:  # noqa: ASYNC110
+                await asyncio.sleep(0.01)
         for command in commands:
             assert await episode.switch(command)
         await slow

@@ -95,8 +95,10 @@ class Witness:
         self._asked.append(command)
         if command == "arm":
             self._quiet_from = math.inf
-            if not self._may_be_live and (not self.must_reset or "reset" in self._asked):
-                self._may_be_live, self._was_live, self.must_reset, self._beaten_stamp = True, False, False, None
+        # An arming and a reset that are both under way may be obeyed in either order.
+        is_reset = not self.must_reset or "reset" in self._asked
+        if command in ("arm", "reset") and "arm" in self._asked and is_reset and not self._may_be_live:
+            self._may_be_live, self._was_live, self.must_reset, self._beaten_stamp = True, False, False, None
         self._is_disarmed &= command != "arm"
 
     def answered(self, command, obeyed, state):
@@ -104,6 +106,9 @@ class Witness:
         # A process may die between obeying and answering.
         if command == "reset" and (obeyed or state == "unknown"):
             self.must_reset = False
+        if command == "arm" and obeyed and state == "armed":
+            # The operator may arm again once a fault is over, even before the watchdog has had its time.
+            self._dangers = [danger for danger in self._dangers if not danger.over or danger.safe_after is not None]
         if self._asked:
             return
         self._is_disarmed |= obeyed and command == "disarm"
@@ -116,6 +121,10 @@ class Witness:
         """A new process may owe safe values, and nothing else."""
         self._quiet_from, self._may_be_live = math.inf if self._quiet_from > -math.inf else -math.inf, False
         self._is_disarmed = False
+
+    def line_is_cut(self):
+        """A scan's stamp may be lost, and its heat still arrive."""
+        self._since_stamp -= 1
 
     def may_owe(self):
         self._quiet_from = math.inf

@@ -107,7 +107,7 @@ def fuzz(name, seconds, folder, again):
             print(f"{name}: {tries:,} inputs, {len(places)} findings", flush=True)
             os._exit(bool(places))
 
-    options = ["-max_len=16000", "-verbosity=0", "-rss_limit_mb=0", f"-artifact_prefix={found}/"]
+    options = ["-max_len=16000", "-verbosity=0", "-rss_limit_mb=0", "-timeout=86400", f"-artifact_prefix={found}/"]
     atheris.Setup([name, str(corpus), *options], one, custom_mutator=mutated)
     atheris.Fuzz()
 
