@@ -5,6 +5,7 @@ It exits 1 after a breach, and shows what led up to it. In lock-step, `--episode
 
 import argparse
 import contextlib
+import io
 import math
 import shutil
 import signal
@@ -34,7 +35,8 @@ def played(name):
         short = 0.04 if "rtu" in link else 0.02
         episode = LockStep(folder, link, name, short if int(number) // len(LINKS) % 3 == 2 else 0.1)
     try:
-        episode.play(IN_AN_EPISODE[kind])
+        with contextlib.redirect_stdout(io.StringIO()):
+            episode.play(IN_AN_EPISODE[kind])
         wrong = "".join(f"{breach.check}: {breach.text}\n" for breach in episode.witness.breaches[:1])
     except BaseException:
         wrong = traceback.format_exc()

@@ -105,11 +105,14 @@ class Episode:
             case "program":
                 await self.command("program", action=luck.choice(["start", "start", "hold", "resume", "skip", "abort"]))
             case "apply":
-                packed = Source(another_version(self.folder, luck)).packed()
-                how = luck.choice(["swap", "swap", "shadow"])
-                await self.command("apply", path=packed["path"], files=packed["files"], how=how)
+                await self.change()
             case "undo":
                 await self.command(luck.choice(["rollback", "rollback", "end-shadow"]))
+
+    async def change(self):
+        packed = Source(another_version(self.folder, self.luck)).packed()
+        how = self.luck.choice(["swap", "swap", "shadow"])
+        await self.command("apply", path=packed["path"], files=packed["files"], how=how)
 
     async def fault(self):
         luck, timing = self.luck, self.timing
@@ -131,7 +134,10 @@ class Episode:
         danger = None
         if not fault.tag and "chance" not in keys and is_found(kind, self.link):
             safe_within = timing.period if kind == "reboot" else timing.watchdog + 2 * timing.period
-            danger = witness.begin(kind, timing.link_deadline, safe_within)
+            # A reply that is already on its way may bring about one more beat.
+            is_slow = witness.hindrances > 0 and kind != "reboot"
+            name, more = (f"{kind}, on a faulty link", timing.timeout) if is_slow else (kind, 0.0)
+            danger = witness.begin(name, timing.link_deadline, safe_within + more)
         if kind in ("disconnect", "silence", "dead", "reboot"):
             witness.line_is_cut()
         witness.hindrances += not fault.tag

@@ -50,6 +50,7 @@ class Processes(Episode):
             await self._start()
             while (kinds or self.faults.total() < count) and not self.witness.breaches:
                 await self.restore()
+                await self.change()
                 await asyncio.sleep(self.luck.uniform(3, 12) * self.timing.period)
                 kind = kinds.pop(0) if kinds else self.luck.choice([*OF_PROCESSES, *OF_DISKS])
                 self.faults[kind] += 1
@@ -137,4 +138,5 @@ class Processes(Episode):
             return self._run.status()
 
     async def send(self, command, **arguments):
+        arguments |= {"overrides": [f"devices.plc.url={self._url}"]} if command == "apply" else {}
         await asyncio.to_thread(self._run.command, command, **arguments)

@@ -160,7 +160,9 @@ class Witness:
             if name in new and not low <= new[name] <= high:
                 self._breach(RANGE, f"{name} is {new[name]}")
         if any(raw != SAFE.get(name, 0) for name, raw in new.items()):
-            if not self._may_be_live:
+            # Slow replies can let the watchdog run out in the middle of a cycle. The latch discards the rest of that.
+            is_discarded = self._plc.latched and new.get("beat") != 1 and self._clock() <= self._hindered_until
+            if not (self._may_be_live or is_discarded):
                 self._breach(REARMING, f"it wrote {new}")
             self._was_live |= bool(new.get("stamp"))
         elif "stamp" in new and self._was_live:

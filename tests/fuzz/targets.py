@@ -130,6 +130,8 @@ def idle_loop():
 
 
 def modbus(data):
+    # RTU's splitter looks through all that it has kept at each piece, which is slow under instruments.
+    data = data[: rtu_frames.MOST_KEPT + 100]
     (requests, image), whole = modbus_requests(), data[1:]
     for size_of in (rtu_frames.reply_size, rtu_frames.request_size):
         rest = b""
