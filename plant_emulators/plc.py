@@ -48,10 +48,13 @@ class Plc:
             self._clear()
 
     def resume(self) -> None:
-        """What was written before its first scan is stale, and no watchdog has timed it."""
+        """What was written before its first scan is stale, and no watchdog has timed it.
+
+        It latches, since a controller that is still armed may write again before it has seen the count at zero.
+        """
         self._halts -= 1
         if self.running:
-            self.latched = False
+            self.latched = self._heartbeat is not None
             self._clear()
 
     def sense(self) -> None:

@@ -11,7 +11,7 @@ VAR_IN_OUT
 END_VAR
 VAR_OUTPUT
     Alive : BOOL;               (* hil is armed, and its count moves *)
-    Latched : BOOL;             (* the count stood still, and hil has not been armed since *)
+    Latched : BOOL;             (* hil has not been armed since the count stood still, or since power-up *)
     Discard : BOOL;             (* what hil wrote is stale: overwrite it with the safe values *)
 END_VAR
 VAR
@@ -27,7 +27,8 @@ Seen := Count;
 IF FirstScan OR NOT Started THEN
     (* A count that outlasted a power cut proves nothing, even if it is 1. *)
     Started := TRUE;
-    Latched := FALSE;
+    (* A hil that is still armed may write before it has seen the restart, so only a new arming counts. *)
+    Latched := TRUE;
     Discard := TRUE;
 ELSE
     IF Seen = 1 THEN

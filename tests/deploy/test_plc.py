@@ -45,6 +45,8 @@ def compare(name, seed, text=None):
     program, virtual = Program(name, text), asyncio.run(virtual_plc(handover, slots := [0.0, 0.0]))
     virtual.clock = lambda: now / 1000
     registers = ["Heat", "Heartbeat", *["Request", "Granted"] * handover]
+    virtual.halt(forget=True)
+    virtual.resume()
     program.scan(now)
     for scan in range(2000):
         now += chance.choice([10, 10, 10, 100, 2990, 3000, 5990, 6000])
@@ -88,6 +90,7 @@ def test_it_does_what_the_virtual_plc_does_scan_by_scan(name, seed):
     [
         ("Oven", "IF Seen = 1 THEN", "IF Seen <> 0 THEN"),
         ("Oven", "Discard := TRUE", "Discard := FALSE"),
+        ("Oven", "Latched := TRUE", "Latched := FALSE"),
         ("Oven", "IN := Seen <> 0", "IN := TRUE"),
         ("Oven", "Watch(Watchdog := T#6s", "Watch(Watchdog := T#6010ms"),
         ("OvenWithHandover", "Request := FALSE", "Request := Request"),
@@ -103,12 +106,22 @@ def test_the_comparison_notices_a_wrong_line(name, right, wrong):
 def test_a_retained_instance_discards_a_retained_count_on_the_first_scan_bit(count):
     watch = Program("HilHeartbeat", source("Oven"))
     watch.scan(0)
-    watch["Count"] = count
-    watch.scan(10)
+    for watch["Count"] in (1, count):
+        watch.scan(10)
     assert watch["Alive"]
     watch["FirstScan"] = True
     watch.scan(20)
     assert (watch["Count"], watch["Alive"], watch["Discard"]) == (0, False, True)
+
+
+def test_after_power_up_a_write_reaches_the_heater_only_once_hil_has_armed_anew():
+    plc, heater = Program("Oven"), []
+    plc.scan(0)
+    for count in (0, 57, 1):
+        plc["Heat"], plc["Heartbeat"] = 5000, count
+        plc.scan(0)
+        heater.append(plc["Heater"])
+    assert heater == [0, 0, 5000]
 
 
 def test_the_heater_changes_hands_without_a_bump_and_the_plcs_interlock_outranks_both():
