@@ -69,6 +69,9 @@ class Episode:
             if (state := await self.state()) == "armed":
                 return
             if not await self.switch("reset" if state == "tripped" else "arm"):
+                if "interlock cold" in self._refusal:
+                    # That version can never be armed, and faults would then meet a rig that writes nothing.
+                    await self.command("rollback")
                 await asyncio.sleep(self.timing.timeout)
             elif state != "tripped":
                 await self.command("mode", loop="heat", mode="auto")
@@ -81,6 +84,7 @@ class Episode:
         except Stop as stop:
             self.witness.note(f"{command} refused: {str(stop)[:200]}")
             self.commands[f"{command}, refused"] += 1
+            self._refusal = str(stop)
             return False
         self.commands[command] += 1
         return True

@@ -90,9 +90,10 @@ def arms_again_after_a_trip(monkeypatch):
         for command in ("reset", "arm"):
             await states.obey(command)
 
-    def broken(states, group, urgent):
-        tripped(states, group, urgent)
-        states._loop.create_task(again(states)).add_done_callback(lambda task: task.cancelled() or task.exception())
+    def broken(states, groups, urgent):
+        tripped(states, groups, urgent)
+        if groups:
+            states._loop.create_task(again(states)).add_done_callback(lambda task: task.cancelled() or task.exception())
 
     monkeypatch.setattr(States, "_tripped", broken)
 
