@@ -48,6 +48,7 @@ class Versions:
             self.running: Version = last
         else:
             self.running = self._new(self.filed, "", last.number if last else None)
+        self._known[self.running.number] = self.running
 
     def begin(self) -> None:
         # A disk that is full must not keep a rig from starting and making its plant safe.
