@@ -1,5 +1,8 @@
 """The two ways in which a command ends with a message instead of a result."""
 
+import contextlib
+from collections.abc import Iterator
+
 
 class Stop(Exception):
     status = 1
@@ -21,3 +24,14 @@ class Failure(Stop):
 
 class Forbidden(Failure):
     """It needs a higher role."""
+
+
+@contextlib.contextmanager
+def contained(what: str) -> Iterator[None]:
+    """For work that the scan must outlive: a fault of its own becomes a Failure, which says `what` came of it."""
+    try:
+        yield
+    except Stop:
+        raise
+    except Exception as error:
+        raise Failure(f"{what}: {error!r}") from error

@@ -1,37 +1,27 @@
-"""A rig's state as an operator meets it: arm, disarm, reset and set, and the words for what is wrong.
+"""A rig's state as an operator meets it: arm, disarm, trip, reset and set.
 
 It is free of I/O and of the clock, and serves live runs and simulations alike.
 """
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import numpy as np
-
-from controllers.execution.durations import spell_duration
 from controllers.execution.program import TICK, TIME
-from controllers.execution.safety import guard, reading
-from controllers.execution.safety.scaling import to_value
 from drivers.tags import Image
 from hil.annunciator import RIG, TRIPS, Alarm, Annunciator
 from hil.command import Answer, Command
 from hil.consulting import Thought, at_once, consult_here
-from hil.errors import Failure, Mistake
-from hil.flags import Flags
-from hil.rig.assembly import Assembly, Group, Watch
-from hil.rig.station import InputTag
-from hil.rig.vouching import UNVOUCHED, why_unvouched
+from hil.diagnosis import Diagnosis
+from hil.errors import Failure, Mistake, contained
+from hil.rig.assembly import Assembly, Group
 from hil.tiers import Tiers
 
 State = Literal["monitoring", "armed", "tripped"]
 MONITORING: State = "monitoring"
 ARMED: State = "armed"
 TRIPPED: State = "tripped"
-NOT_READ = "not read yet"
-MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -40,19 +30,6 @@ class Trip:
     cause: str
     names: tuple[str, ...] = ()
     """The interlock, output, device and inputs that had a part in it."""
-
-
-def why_bad(tag: InputTag, quality: float, raw: float, fault: str | None) -> str:
-    if math.isnan(raw):
-        # The link may have failed since the scan that gave the quality.
-        return fault or "not a finite number"
-    if quality == reading.INVALID:
-        word = f" (0x{int(raw) % (1 << 8 * tag.place.format.size):X})" if tag.place.format.whole else ""
-        return f"invalid code {raw:.10g}{word}"
-    if quality == reading.OUT_OF_RANGE and tag.keys.range:
-        value, (low, high) = to_value(raw, tag.keys.scale, tag.keys.offset), tag.keys.range
-        return f"{f'{value:g} {tag.keys.unit}'.strip()} is out of range [{low:g}, {high:g}]"
-    return fault or "not a finite number"
 
 
 def _ignore(*_: object) -> None:
@@ -68,7 +45,7 @@ class Panel:
         """With `steering_only`, desks that only put words to things are left out."""
         self.assembly, self.rig, self.image = assembly, assembly.rig, image
         self.groups = assembly.groups
-        self._slots, self._units = image.values, assembly.rig.units
+        self._slots, self.diagnosis = image.values, Diagnosis(assembly, image)
         self.trips: dict[str, Trip] = {}
         """The first cause of each group that is tripped now."""
         self.history: list[Trip] = []
@@ -76,14 +53,9 @@ class Panel:
         """The arena as it was when each group last tripped."""
         self.arming_refused: list[str] = []
         """What stood in the way of the last attempt to arm, if that failed."""
-        self.write_faults: dict[tuple[str, str], str] = {}
-        """Why the last write of a group to a device was not confirmed."""
-        image.faults.update({placed["raw"]: NOT_READ for placed in self.rig.readings.values()})
         self.commanded: dict[str, float] = {}
         """The setpoints that an operator has changed, with their last values."""
         self.on_put: Callable[[int, float], None] = lambda slot, value: None
-        self.fault_at: Callable[[int], str | None] = image.faults.get
-        """Why a link has no raw number for a slot."""
         self.lent: set[str] = set()
         """The setpoints that are held at another value for now, and will go back to the commanded one."""
         self.who = ""
@@ -100,15 +72,6 @@ class Panel:
         """Has the rig's own alarms looked for again. A live rig adds those of its links."""
         self.drivers: dict[str, str] = {}
         """What moves each setpoint that an operator may not change for now, such as "the program bisque"."""
-        self._lapses: dict[str, tuple[float, str]] = {}
-        """When each input was last seen to be bad, and why."""
-        self._readings = Flags(image, [(name, placed["quality"]) for name, placed in self.rig.readings.items()])
-        self._readbacks = Flags(image, [(name, placed["quality"]) for name, placed in assembly.readbacks.items()])
-        watches = [(group, w) for group in self.groups.values() for w in group.watches if w.kind != "frozen"]
-        self._findings = Flags(image, [((group, watch), watch.placed["finding"]) for group, watch in watches])
-        latches = [group.tripped for group in self.groups.values()]
-        self.flags = np.concatenate([self._readings.slots, self._readbacks.slots, self._findings.slots, latches])
-        """The slots that are all zero while nothing is wrong."""
         self.tiers = Tiers(self)
         self.tiers.open(steering_only)
 
@@ -131,11 +94,8 @@ class Panel:
             raise Mistake(*mistakes)
         self.who = who
         try:
-            return command.obey(self)
-        except (Mistake, Failure):
-            raise
-        except Exception as error:
-            raise Failure(f"{command.verb} has failed: {error!r}") from error
+            with contained(f"{command.verb} has failed"):
+                return command.obey(self)
         finally:
             self.who = ""
 
@@ -147,12 +107,7 @@ class Panel:
         """What the last scan found that stands in the way of arming."""
         if group.name in self.trips:
             return [f"it is tripped ({self.trips[group.name].cause}). Reset it first"]
-        found = [text for watch in group.watches if watch.kind != "write" and (text := self.finding(group, watch))]
-        for tag in group.outputs:
-            if tag.keys.readback and math.isnan(self._slots[self.rig.limiters[tag.name]["present"]]):
-                sensors = self.rig.circuit.sensors_of(tag.keys.readback.reads)
-                found.append(self._bad(sensors, f"the readback of {tag.name}"))
-        return found
+        return self.diagnosis.obstacles(group)
 
     def enter(self, group: Group, state: State) -> None:
         slots, was_written = self._slots, self.state(group) != MONITORING
@@ -179,7 +134,8 @@ class Panel:
     def inherit(self, old: "Panel") -> None:
         """Take the place of another version's panel, which can change nothing from then on."""
         self.event, self.request, self.consult, self.survey = old.event, old.request, old.consult, old.survey
-        self.on_put, self.ponder, self.write_faults = old.on_put, old.ponder, old.write_faults
+        self.on_put, self.ponder = old.on_put, old.ponder
+        self.diagnosis.write_faults = old.diagnosis.write_faults
         # Its desks may still be given the answers that they await.
         old.on_put = old.event = old.request = old.survey = _ignore
 
@@ -207,13 +163,7 @@ class Panel:
     def new_trips(self) -> list[Group]:
         """Put words to what the last scan tripped."""
         tripped = [g for g in self.groups.values() if self._slots[g.tripped] and g.name not in self.trips]
-        causes = []
-        for group in tripped:
-            watch = group.watches[int(self._slots[group.latch["cause"]])]
-            sensors = watch.sensors if watch.kind == "frozen" else list(self._blamed(watch.sensors))
-            devices = [self.rig.inputs[name].station.name for name in sensors]
-            causes.append((group, self._cause(group, watch), [watch.name, *sensors, *devices]))
-        self.trip_all(causes)
+        self.trip_all([(group, *self.diagnosis.cause(group)) for group in tripped])
         return tripped
 
     def set(self, name: str, value: float) -> float:
@@ -231,83 +181,16 @@ class Panel:
         self.put(placed["commands"], self._slots[placed["commands"]] + 1)
         return before
 
-    def fault(self, name: str) -> str | None:
-        """Why an input is bad, if it is."""
-        placed = self.rig.readings[name]
-        if (quality := self._slots[placed["quality"]]) == reading.GOOD:
-            return None
-        if quality == UNVOUCHED:
-            return why_unvouched(name, self.rig.inputs, lambda other: self._slots[self.rig.readings[other]["out"]])
-        raw = placed["raw"]
-        return why_bad(self.rig.inputs[name], quality, self._slots[raw], self.fault_at(raw))
-
-    def finding(self, group: Group, watch: Watch) -> str | None:
-        """What a guard finds wrong now, if anything."""
-        if watch.kind == "frozen" or (finding := self._slots[watch.placed["finding"]]) == guard.CLEAR:
-            return None
-        if watch.kind == "write":
-            fault = self.write_faults.get((group.name, watch.name), "no reply")
-            return f"writes to {watch.name} are not confirmed: {fault}"
-        if watch.kind == "source":
-            return self._bad(watch.sensors, f"the source of {watch.name}")
-        if finding == guard.BAD:
-            return self._bad(watch.sensors, f"interlock {watch.name}")
-        keys = self.rig.interlocks[watch.name]
-        readings = ", ".join(self.shown(name) for name in keys.when.reads[:MOST_NAMED])
-        description = f"{keys.description}: " if keys.description else ""
-        return f"interlock {watch.name}: {description}{keys.when.text}" + (f" ({readings})" if readings else "")
-
     def alarms(self) -> Iterator[tuple[str, str | None, str]]:
-        """A lasting key, the device if any, and a text, for each tag that is bad and each guard with a finding."""
+        """A lasting key, the device if any, and a text, for each desk that has failed and all that is amiss."""
         for name, failure in self.tiers.failures.items():
             yield f"tier {name}", None, failure
-        for name in self._readings.raised():
-            if (fault := self.fault(name)) and fault != NOT_READ:
-                self._lapses[name] = self.time, fault
-                yield name, self.rig.inputs[name].station.name, f"{name} is bad: {fault}"
-        for name in self._readbacks.raised():
-            output, fault = self.rig.outputs[name], self.fault_at(self.assembly.readbacks[name]["raw"])
-            if fault and self.state(self.groups[output.keys.group]) == MONITORING:
-                yield name, output.station.name, f"{name} cannot be read back, so it would start from safe: {fault}"
-        for group, watch in self._findings.raised():
-            explained = self._slots[watch.placed["finding"]] == guard.BAD and bool(self._blamed(watch.sensors))
-            if not explained and (text := self.finding(group, watch)):
-                yield f"{watch.kind} {watch.name}", watch.name if watch.kind == "write" else None, text
+        yield from self.diagnosis.alarms()
 
     def show_faults(self) -> None:
         self.annunciator.show(RIG, {key: text for key, _, text in self.alarms()}, lingering=True)
-
-    def shown(self, name: str, lane: "memoryview[float] | None" = None) -> str:
-        name = self.rig.circuit.spelled(name)
-        value = (lane or self._slots)[self.rig.program.signals[name]]
-        return f"{name} is bad" if math.isnan(value) else f"{name} = {value:g} {self._units.get(name, '')}".strip()
 
     def show_trips(self) -> None:
         named = {name: f" {name}" if len(self.groups) > 1 else "" for name in self.trips}
         trips = {f"tripped{x}": Alarm(f"tripped{x}: {self.trips[name].cause}", "critical") for name, x in named.items()}
         self.annunciator.show(TRIPS, trips)
-
-    def _cause(self, group: Group, watch: Watch) -> str:
-        if watch.kind != "frozen":
-            return self.finding(group, watch) or f"{watch.kind} {watch.name}"
-        still = spell_duration(self._slots[watch.placed["after"]])
-        return (
-            f"{' and '.join(watch.sensors)} is frozen: no change in {still} "
-            f"with {watch.name} at its limit. Check the sensor and that the device runs, or see frozen_after "
-            f"in [outputs.{watch.name}]"
-        )
-
-    def _blamed(self, sensors: list[str]) -> dict[str, str]:
-        """Those that are bad or, failing that, just were: `previous()` and slow blocks stay bad for longer."""
-        return {name: f"{name} is bad ({fault})" for name in sensors if (fault := self.fault(name))} or {
-            name: f"{name} was bad just before ({lapse[1]})"
-            for name in sensors
-            if (lapse := self._lapses.get(name)) and self.time - lapse[0] <= self.rig.inputs[name].station.grace
-        }
-
-    def _bad(self, sensors: list[str], what: str) -> str:
-        faults = list(self._blamed(sensors).values())
-        if not faults:
-            return f"{what} has no finite value, though its inputs are good. Check its blocks and arithmetic"
-        more = f" and {len(faults) - MOST_NAMED} more" if len(faults) > MOST_NAMED else ""
-        return f"{', '.join(faults[:MOST_NAMED])}{more}, and {what} needs it"

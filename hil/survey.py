@@ -11,7 +11,7 @@ import numpy as np
 from controllers.execution.safety import reading
 from drivers.device import LinkError
 from drivers.tags import Image, Point
-from hil.panel import why_bad
+from hil.diagnosis import why_bad
 from hil.rig.assembly import Assembly
 from hil.rig.rig import Rig
 from hil.rig.station import Station

@@ -67,7 +67,7 @@ class Edition:
             (min(slowest, LONGEST_TRIAL), guard.BAD),
         ):
             self.scan.run(scans)
-            if trips := [panel.finding(g, w) for g, w in watches if slots[w.placed["finding"]] == finding]:
+            if trips := [panel.diagnosis.finding(g, w) for g, w in watches if slots[w.placed["finding"]] == finding]:
                 return found + [f"it would trip at once: {text}" for text in dict.fromkeys(trips)]
         return found
 

@@ -147,6 +147,6 @@ def _lacking(panel: "Panel", loop: Loop, mode: LoopMode) -> str | None:
     for slot, source in needs:
         if not math.isfinite(panel.get(slot)):
             sensors = rig.circuit.sensors_of(source.reads)
-            bad = [f"{name} is bad ({fault})" for name in sensors if (fault := panel.fault(name))]
+            bad = [f"{name} is bad ({fault})" for name in sensors if (fault := panel.diagnosis.fault(name))]
             return bad[0] if bad else f"{source.text} has no good value"
     return None

@@ -33,7 +33,7 @@ class AlarmDesk(Desk):
             np.array([placed[key] for _, placed in self._part.alarms.values()], np.intp)
             for key in ("state", "suppressed")
         )
-        self._faults, self._seen = panel.flags, b""
+        self._faults, self._seen = panel.diagnosis.flags, b""
         self._raised: dict[str, tuple[float, Alarm]] = {}
         self._kept: tuple[int, dict[str, Any]] = -1, {}
         self._list.on_change = self._changed
@@ -88,10 +88,10 @@ class AlarmDesk(Desk):
         keys, placed = self._part.alarms[name]
         reads = list(dict.fromkeys(n for key, _, source in placed.inputs if key != "suppress" for n in source.reads))
         if state == alarm.UNKNOWN:
-            bad = [sensor for sensor in self.rig.circuit.sensors_of(reads) if self.panel.fault(sensor)]
+            bad = [sensor for sensor in self.rig.circuit.sensors_of(reads) if self.panel.diagnosis.fault(sensor)]
             text = f"{name} cannot be judged, since {f'{bad[0]} is bad' if bad else 'it has no good value'}"
         else:
-            readings = ", ".join(map(self.panel.shown, reads[:MOST_READINGS]))
+            readings = ", ".join(map(self.panel.diagnosis.shown, reads[:MOST_READINGS]))
             text = f"{name}: {keys.description or self._condition(name)}" + (f" ({readings})" if readings else "")
         return Alarm(text, keys.priority, keys.first_out, keys.longest_shelf)
 

@@ -136,7 +136,7 @@ class RuleDesk(Desk):
 
     def _tell(self, rule: Rule, fired: bool) -> None:
         names = deciding(rule.when, self._part.chaining.conditions[rule], self.panel.image.values)
-        readings = ", ".join(map(self.panel.shown, names[:MOST_READINGS]))
+        readings = ", ".join(map(self.panel.diagnosis.shown, names[:MOST_READINGS]))
         text = f"{rule.name} {'fires, since' if fired else 'lets go, since no longer'} {rule.when.text}"
         text += f" ({readings})" if readings else ""
         if fired:

@@ -175,7 +175,7 @@ class Board:
     def with_readings(self, condition: Expression | float) -> str:
         if not isinstance(condition, Expression):
             return "fails is true"
-        readings = ", ".join(map(self._panel.shown, condition.reads[:MOST_READINGS]))
+        readings = ", ".join(map(self._panel.diagnosis.shown, condition.reads[:MOST_READINGS]))
         return condition.text + (f" ({readings})" if readings else "")
 
     def _moves(self, operation: str) -> dict[str, int]:

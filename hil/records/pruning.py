@@ -5,10 +5,11 @@ import math
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from hil import folders
+from hil.records.recorder import Recorder
 from hil.records.shelf import Shelf, Shelved
 from hil.records.wall_clock import EARLIEST, iso, time_of
 from hil.records.writer import RecordWriter
@@ -26,8 +27,8 @@ PAUSE = 0.15
 
 
 class Pruning:
-    def __init__(self, folder: Path, status: Status, event: Callable[[str, str], None]) -> None:
-        self._folder, self._status, self._event = folder, status, event
+    def __init__(self, folder: Path, status: Status, recorder: Recorder) -> None:
+        self._folder, self._status, self._event, self._alarm = folder, status, recorder.event, recorder.alarm
         self._shelf, self._closing = Shelf(folder), threading.Event()
         self._cut: set[Path] = set()
 
@@ -50,12 +51,9 @@ class Pruning:
                 if header and header.keep and status.started and self.step(header.keep):
                     pause = PAUSE
             except (OSError, sqlite3.Error) as error:
-                if "keep" not in status.alarms:
-                    status.alarms["keep"] = f"old records cannot be deleted: {error}"
-                    self._event("alarm", status.alarms["keep"])
+                self._alarm("keep", f"old records cannot be deleted: {error}")
             else:
-                if alarm := status.alarms.pop("keep", None):
-                    self._event("clear", alarm)
+                self._alarm("keep", None)
 
     def step(self, keep: Keep) -> bool:
         """Returns whether it deleted anything, so that there may be more."""

@@ -88,7 +88,7 @@ class Recorder:
     def look(self) -> None:
         """Call this often. It does not touch the disk."""
         if self._busy_for() > SLOW and self._status.mode != "lock-step" and "record" not in self._status.alarms:
-            self._alarm("the record is behind: the disk is slow")
+            self.alarm("record", "the record is behind: the disk is slow")
         started = self._clock.started
         if news := self._clock.look():
             self.event("clock", news)
@@ -101,6 +101,15 @@ class Recorder:
         self._backlog.add(event)
         self._status.note(event)
         self._show(event)
+
+    def alarm(self, key: str, text: str | None) -> None:
+        """One of the supervisor's own, or with no text its end."""
+        alarms = self._status.alarms
+        if text and text != alarms.get(key):
+            alarms[key] = text
+            self.event("alarm", text)
+        elif not text and (gone := alarms.pop(key, None)):
+            self.event("clear", gone)
 
     def journal(self, segment: int, tick: int, kind: str, data: str) -> None:
         """The scan sends none while its ring is full, so these cannot pile up."""
@@ -130,11 +139,6 @@ class Recorder:
     def _busy_for(self) -> float:
         return 0.0 if (since := self._busy_since) is None else time.monotonic() - since
 
-    def _alarm(self, text: str) -> None:
-        if self._status.alarms.get("record") != text:
-            self._status.alarms["record"] = text
-            self.event("alarm", text)
-
     def _run(self) -> None:
         every, is_last = IN_LOCK_STEP if self._status.mode == "lock-step" else COMMIT_EVERY, False
         while not is_last:
@@ -143,11 +147,10 @@ class Recorder:
                 while self._commit():
                     pass
             except (sqlite3.Error, OSError) as error:
-                self._alarm(f"the record cannot be written: {getattr(error, 'strerror', None) or error}")
+                self.alarm("record", f"the record cannot be written: {getattr(error, 'strerror', None) or error}")
             else:
-                is_well = is_last or time.monotonic() - began < SLOW
-                if is_well and (alarm := self._status.alarms.pop("record", None)):
-                    self.event("clear", alarm)
+                if is_last or time.monotonic() - began < SLOW:
+                    self.alarm("record", None)
             self._busy_since = None
             self._closing.wait(max(every - (time.monotonic() - began), every / 5))
         self._busy_since = time.monotonic()

@@ -158,10 +158,10 @@ class Applying:
         changes = "; ".join(difference.lines) or "no key has changed"
         text = f"version {self._versions.running.number} -> {version.number}: {changes}"
         self._recorder.event(kind, text, None, holder.name)
-        self._status.alarms.pop("version", None)
         try:
             await asyncio.to_thread(self._versions.choose, version)
         except OSError as error:
-            self._status.alarms["version"] = f"a restart will not run version {version.number}: {error.strerror}"
-            self._recorder.event("alarm", self._status.alarms["version"])
+            self._recorder.alarm("version", f"a restart will not run version {version.number}: {error.strerror}")
+        else:
+            self._recorder.alarm("version", None)
         self._status.version = await asyncio.to_thread(self._versions.facts)

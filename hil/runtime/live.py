@@ -14,15 +14,15 @@ from controllers.execution.durations import spell_duration
 from controllers.execution.engine import Engine, Sequence
 from controllers.execution.program import TIME
 from drivers.tags import Image
-from hil.annunciator import RIG, SUPERVISOR
-from hil.command import Answer, Command, commands
-from hil.errors import Failure, Stop
+from hil.command import Answer, commands
+from hil.errors import Failure, Stop, contained
 from hil.keeping import Keeping
 from hil.panel import Panel
 from hil.rig.assembly import Assembly
 from hil.runtime.frame_clock import FrameClock
 from hil.runtime.journal import Journal
-from hil.runtime.link import NOT_CONNECTED, Link, Listener
+from hil.runtime.link import Link, Listener
+from hil.runtime.live_alarms import LiveAlarms
 from hil.runtime.pipe import Message, Pipe
 from hil.runtime.ring import SCAN_PULSE, SUPERVISOR_PULSE, Pulse, Ring
 from hil.runtime.scanner import Scan, Scanner
@@ -53,24 +53,22 @@ class Live(Listener):
         self._loop = asyncio.get_running_loop()
         self.panel = Panel(assembly, Image(engine.slots))
         self.panel.event = self.event
-        self.panel.survey = self._survey_soon
         self.upstairs = Upstairs(self.panel, pipe, durable)
         stations = self.rig.equipment.stations
         self.links = [Link(s, assembly.harness(s), self.panel.image, urls.get(n)) for n, s in stations.items()]
+        self._alarms = LiveAlarms(self.panel, self.links)
+        self.panel.survey = self._alarms.soon
         self.scanner = Scanner(sequence, self.links, ring, ticker, self.rig.period)
         self.states = States(self.panel, self.links, self.event, self._publish, self._saved)
         self.scanner.on_gap, self.scanner.on_scan = self._after_gap, self._after_scan
         self.scanner.on_tick = lambda _: self.states.before_scan()
-        self._alarms, self._pulse = self.panel.annunciator, Pulse(ring, SCAN_PULSE, SUPERVISOR_PULSE)
+        self._pulse = Pulse(ring, SCAN_PULSE, SUPERVISOR_PULSE)
         self._alarms_seen = 0
         self._alarms_told: list[str] = []
-        self._supervisors_alarms: dict[str, str] = {}
         self._watch(self.panel)
         self.journal, self.swapping = Journal(pipe), Swapping(self, pipe)
         self.journal.follow(self.panel)
         self.panel.on_put = self._put
-        self._alarms_due = 0.0
-        self._own_alarms: dict[str, str] = {}
         self._unrecorded_from: float | None = None
         self._tasks: set[asyncio.Task[None]] = set()
         self._saving: asyncio.Future[str | None] | None = None
@@ -87,10 +85,10 @@ class Live(Listener):
         self.panel, self.rig, self._slots = panel, panel.rig, panel.image.values
         self.states.panel, self.scanner.sequence, self.scanner.ring = panel, scan, ring
         self._watch(panel)
-        self._alarms, self._alarms_seen = panel.annunciator, -1
+        self._alarms_seen = -1
         self.upstairs.seat(panel, keeping)
         panel.show_trips()
-        self._alarms.show(SUPERVISOR, self._supervisors_alarms)
+        self._alarms.seat(panel)
         self.journal.snapshot()
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
@@ -125,21 +123,16 @@ class Live(Listener):
         elif "consulted" in message:
             self.upstairs.consulted(message)
         elif "alarms" in message:
-            self._supervisors_alarms = {f"{SUPERVISOR} {key}": text for key, text in message["alarms"].items()}
-            self._alarms.show(SUPERVISOR, self._supervisors_alarms)
+            self._alarms.from_supervisor(message["alarms"])
 
     def breathe(self) -> None:
         """Call this about ten times a real second."""
-        haste = self.scanner.ticker.haste() if isinstance(self.scanner.ticker, FrameClock) else ""
-        if haste != self._own_alarms.pop("clock", ""):
-            self._alarms_due = 0.0
-        self._own_alarms |= {"clock": haste} if haste else {}
-        if self._pulse.beat() >= self.rig.equipment.patience:
-            self._own_alarms["supervisor"] = "the supervisor is hung"
-            self.states.trip_armed(self._own_alarms["supervisor"])
-            self._alarms_due = 0.0
-        elif self._own_alarms.pop("supervisor", None):
-            self._alarms_due = 0.0
+        if isinstance(self.scanner.ticker, FrameClock):
+            self._alarms.set("clock", self.scanner.ticker.haste())
+        hung = "the supervisor is hung" if self._pulse.beat() >= self.rig.equipment.patience else None
+        self._alarms.set("supervisor", hung)
+        if hung:
+            self.states.trip_armed(hung)
 
     def was_read(self, link: Link) -> Awaitable[None] | None:
         return self.scanner.was_read(link)
@@ -152,7 +145,7 @@ class Live(Listener):
         if fault or self._slots[slot]:
             self.panel.put(slot, math.nan if fault else 0.0)
         if fault:
-            self.panel.write_faults[group, link.name] = fault
+            self.panel.diagnosis.write_faults[group, link.name] = fault
 
     def lost_heartbeat(self, link: Link, cause: str) -> None:
         self.states.trip_armed(cause, link, urgent=True)
@@ -162,11 +155,10 @@ class Live(Listener):
 
     def lost_grant(self, link: Link) -> None:
         if self.states.give_back(link):
-            self._own_alarms[f"grant {link.name}"] = f"{link.name} has taken its outputs back, so the rig only monitors"
-            self._alarms_due = 0.0
+            self._alarms.set(f"grant {link.name}", f"{link.name} has taken its outputs back, so the rig only monitors")
 
     def changed(self, link: Link) -> None:
-        self._alarms_due = 0.0
+        self._alarms.soon()
         self._publish()
 
     async def _obey(self, number: int, command: str, arguments: Message, who: str) -> None:
@@ -176,7 +168,9 @@ class Live(Listener):
                 raise Failure("the run is ending")
             answer: Answer = {}
             if kind := commands().get(command):
-                answer = await self._answered(kind, arguments, who)
+                with contained(f"{command} has failed"):
+                    found = self.panel.obey(kind.model_validate(arguments), who)
+                    answer = await asyncio.wrap_future(found) if isinstance(found, Future) else found
                 self.upstairs.publish(keep=kind.role != "viewer")
                 self._tell_alarms()
             elif command == "change":
@@ -186,16 +180,6 @@ class Live(Listener):
             self._pipe.send(reply=number, result=answer)
         except Stop as stop:
             self._pipe.send(reply=number, status=stop.status, errors=stop.messages)
-
-    async def _answered(self, kind: type[Command], arguments: Message, who: str) -> Answer:
-        """Whatever goes wrong with a command, the scan goes on."""
-        try:
-            answer = self.panel.obey(kind.model_validate(arguments), who)
-            return await asyncio.wrap_future(answer) if isinstance(answer, Future) else answer
-        except Stop:
-            raise
-        except Exception as error:
-            raise Failure(f"{kind.verb} has failed: {error!r}") from error
 
     def _put(self, slot: int, value: float) -> None:
         self.journal.put(slot, value)
@@ -208,7 +192,7 @@ class Live(Listener):
             raise RuntimeError(f"a task of the scan has failed: {error!r}") from error
 
     def _publish(self, save: bool = False) -> None:
-        panel, self._alarms_told = self.panel, self._alarms.texts()
+        panel, self._alarms_told = self.panel, self.panel.annunciator.texts()
         groups = {
             name: {"state": panel.state(group), "trip": panel.trips[name].cause if name in panel.trips else None}
             for name, group in panel.groups.items()
@@ -226,8 +210,7 @@ class Live(Listener):
 
     async def _saved(self) -> None:
         for link in self.links:
-            if self._own_alarms.pop(f"grant {link.name}", None):
-                self._alarms_due = 0.0
+            self._alarms.set(f"grant {link.name}", None)
         self._saving = self._loop.create_future()
         self._publish(save=self._durable)
         if self._durable and (cause := await self._saving):
@@ -236,13 +219,12 @@ class Live(Listener):
     def _after_gap(self, seconds: float) -> None:
         for link in self.links:
             if seconds > link.station.grace:
-                self.states.trip_armed(f"the scan stood still for {spell_duration(seconds)}", link)
-                self._own_alarms["gap"] = f"the scan stood still for {spell_duration(seconds)}"
-                self._alarms_due = 0.0
+                self.states.trip_armed(cause := f"the scan stood still for {spell_duration(seconds)}", link)
+                self._alarms.flash("gap", cause)
 
     def _watch(self, panel: Panel) -> None:
-        self._lane, self._flag_slots = np.asarray(panel.image.values), panel.flags
-        self._watched = np.concatenate([panel.flags, panel.tiers.flags])
+        self._lane, self._flag_slots = np.asarray(panel.image.values), panel.diagnosis.flags
+        self._watched = np.concatenate([panel.diagnosis.flags, panel.tiers.flags])
         self._flags = self._seen = b""
 
     def _after_scan(self, recorded: bool) -> None:
@@ -258,9 +240,9 @@ class Live(Listener):
         self.upstairs.after_scan(now)
         if recorded == (self._unrecorded_from is not None):
             self._note_overflow(now)
-        if flagged or now >= self._alarms_due:
-            self._update_alarms(now)
-        if self._alarms.version != self._alarms_seen:
+        if flagged or now >= self._alarms.due:
+            self._alarms.update(now)
+        if self.panel.annunciator.version != self._alarms_seen:
             self._tell_alarms()
         # A full collection stalls for tens of milliseconds, unless all that start-up made is frozen.
         if gc.get_count()[0] > YOUNG_GARBAGE:
@@ -271,29 +253,16 @@ class Live(Listener):
 
     def _note_overflow(self, now: float) -> None:
         if self._unrecorded_from is None:
-            self._unrecorded_from, self._own_alarms["record"] = now, "scans are not being recorded"
+            self._unrecorded_from = now
+            self._alarms.set("record", "scans are not being recorded")
             self.journal.gap()
         else:
             self.event("gap", f"the scans from {self._unrecorded_from:.10g} s up to {now:.10g} s were not recorded")
             self._unrecorded_from = None
             self.journal.snapshot()
-            del self._own_alarms["record"]
-        self._alarms_due = 0.0
-
-    def _update_alarms(self, now: float) -> None:
-        down = {link.name: link.fault for link in self.links if link.fault not in (None, NOT_CONNECTED)}
-        wrong = {f"device {name}": f"{name} is unreachable: {fault}" for name, fault in down.items()}
-        wrong |= {key: text for key, device, text in self.panel.alarms() if device not in down}
-        wrong |= {f"scan {key}": text for key, text in self._own_alarms.items()}
-        self._alarms.show(RIG, wrong, lingering=True)
-        # The desk does this too, but these alarms must outlast its failure.
-        self._alarms.expire()
-        self._alarms_due = now if self._own_alarms.pop("gap", None) else self._alarms.due
-
-    def _survey_soon(self) -> None:
-        self._alarms_due = 0.0
+            self._alarms.set("record", None)
 
     def _tell_alarms(self) -> None:
-        self._alarms_seen = self._alarms.version
-        if self._alarms.texts() != self._alarms_told:
+        self._alarms_seen = self.panel.annunciator.version
+        if self.panel.annunciator.texts() != self._alarms_told:
             self._publish()

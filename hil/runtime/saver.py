@@ -12,8 +12,8 @@ WHAT = {"kept": "setpoints and learned values", "state": "the state"}
 
 
 class Saver:
-    def __init__(self, place: object, alarms: dict[str, str], event: Callable[[str, str, None], None]) -> None:
-        self._place, self._alarms, self._event = place, alarms, event
+    def __init__(self, place: object, alarm: Callable[[str, str | None], None]) -> None:
+        self._place, self._alarm = place, alarm
         self._waiting: dict[str, Save] = {}
         self._failed: dict[str, Save] = {}
         self._answers: list[Callable[[str | None], None]] = []
@@ -54,10 +54,7 @@ class Saver:
         except OSError as error:
             fault = f"{error.filename or self._place}: {error.strerror}"
             self._failed[key], self._again = save, time.monotonic() + AGAIN_AFTER
-            if key not in self._alarms:
-                self._alarms[key] = f"{WHAT[key]} cannot be saved: {fault}"
-                self._event("alarm", self._alarms[key], None)
+            self._alarm(key, f"{WHAT[key]} cannot be saved: {fault}")
             return fault
-        if alarm := self._alarms.pop(key, None):
-            self._event("clear", alarm, None)
+        self._alarm(key, None)
         return None

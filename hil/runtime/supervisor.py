@@ -7,7 +7,6 @@ import asyncio
 import itertools
 import signal
 import subprocess
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,13 +14,13 @@ from typing import Any
 from hil.command import commands
 from hil.errors import Failure, Mistake
 from hil.panel import TRIPPED
-from hil.rig.rig import Rig
+from hil.records.recorder import Recorder
 from hil.runtime import pipe, saved_state
 from hil.runtime.kept_file import KeptFile
 from hil.runtime.notify import Notifier
 from hil.runtime.pipe import Message, Pipe
 from hil.runtime.ports import Keeper
-from hil.runtime.ring import SCAN_PULSE, SUPERVISOR_PULSE, Pulse, Ring
+from hil.runtime.ring import SCAN_PULSE, SUPERVISOR_PULSE, Pulse
 from hil.runtime.saver import Saver
 from hil.runtime.securing import rescue
 from hil.runtime.status import Status
@@ -31,20 +30,18 @@ from hil.runtime.worker import Worker
 class Supervisor:
     def __init__(
         self,
-        rig: Rig,
         orders: Message,
         status: Status,
-        ring: Ring,
         state_folder: Path | None,
-        event: Callable[..., None],
+        recorder: Recorder,
         kept: KeptFile | None,
     ) -> None:
         """`state_folder` is None for an emulated run, which saves no state."""
-        self._rig, self._orders, self._status, self._ring = rig, orders, status, ring
-        self._folder, self._event = state_folder, event
-        self._saver, self._kept = Saver(state_folder, status.alarms, event), kept
+        self._rig, self._orders, self._status, self._ring = status.rig, orders, status, status.ring
+        self._folder, self._recorder, self._event = state_folder, recorder, recorder.event
+        self._saver, self._kept = Saver(state_folder, recorder.alarm), kept
         self._desks_kept: Message = {}
-        self._worker = Worker(status.processes, self._worker_alarm)
+        self._worker = Worker(status.processes, partial(recorder.alarm, "worker"))
         self._notifier = Notifier(status)
         self._jobs: set[asyncio.Task[None]] = set()
         self._saved: dict[str, str | None] | None = None
@@ -56,9 +53,6 @@ class Supervisor:
         self._mistake: str | None = None
         self._stopping: str | None = None
         self._summary: Message | None = None
-        self.on_scanning: Callable[[], None] = lambda: None
-        self.on_look: Callable[[], None] = lambda: None
-        self.on_journal: Callable[..., None] = lambda *_: None
         status.state["owed"] = dict(orders["tripped"])
 
     async def run(self) -> Message:
@@ -131,7 +125,7 @@ class Supervisor:
                 self._pipe.send(alarms=(told := dict(self._status.alarms)))
             self._status.is_stale()
             self._saver.retry()
-            self.on_look()
+            self._recorder.look()
             self._notifier.beat()
             # Until its first beat the scan is loading its drivers, and has written nothing.
             has_begun = self._ring.counters[SCAN_PULSE]
@@ -180,7 +174,7 @@ class Supervisor:
                 self._status.state = state
                 self._save(answer)
             case {"journal": entry}:
-                self.on_journal(*entry)
+                self._recorder.journal(*entry)
             case {"shadow": shadow}:
                 self._status.shadow = shadow and shadow | {"from": self._status.shadowed}
             case {"tiers": tiers}:
@@ -210,16 +204,9 @@ class Supervisor:
                     self._scanning = True
             case {"scanning": facts}:
                 self._status.real_time = facts["real_time"]
-                self.on_scanning()
+                self._recorder.started()
             case {"summary": summary}:
                 self._summary = summary
-
-    def _worker_alarm(self, text: str | None) -> None:
-        if text and text != self._status.alarms.get("worker"):
-            self._status.alarms["worker"] = text
-            self._event("alarm", text, None)
-        elif not text and (gone := self._status.alarms.pop("worker", None)):
-            self._event("clear", gone, None)
 
     async def _consult(self, number: int, job: Message) -> None:
         self._pipe.send(consulted=number, **await self._worker.do(job))

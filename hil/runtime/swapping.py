@@ -14,7 +14,7 @@ from controllers.execution.engine import Rows
 from controllers.execution.program import TICK, TIME
 from hil.changes.edition import Edition
 from hil.changes.layout import Terminals, add_truths
-from hil.errors import Failure
+from hil.errors import Failure, contained
 from hil.keeping import Keeping
 from hil.panel import Panel, State
 from hil.rig.assembly import Assembly
@@ -89,7 +89,7 @@ class Swapping:
         if "source" not in arguments:
             self._end_shadow()
             return {}
-        try:
+        with contained("the new version could not be made ready, and the old one runs on"):
             edition, bridged, ring, keeping = await self._slack.run(lambda: self._prepared(arguments))
             if not ring:
                 await self._between_scans(lambda: self._begin_shadow(edition))
@@ -98,10 +98,6 @@ class Swapping:
                 while not await self._tried(edition, bridged, ring, keeping):
                     if self._loop.time() > deadline:
                         raise Failure("it is being armed, disarmed or reset. Try again.")
-        except Failure:
-            raise
-        except Exception as error:
-            raise Failure(f"the new version could not be made ready, and the old one runs on: {error!r}") from error
         # Until then the new ring has no row to show.
         await self._between_scans(lambda: None)
         return {"time": self._live.panel.time}
@@ -184,7 +180,7 @@ class Swapping:
         self, edition: Edition, bridged: Bridged, ring: Ring, keeping: Keeping, events: list[tuple[str, str]]
     ) -> None:
         self._end_shadow()
-        edition.panel.fault_at = lambda slot: self._wire.faults.get(bridged.on_wire[slot])
+        edition.panel.diagnosis.fault_at = lambda slot: self._wire.faults.get(bridged.on_wire[slot])
         self.on_wire = bridged.on_wire
         self._live.seat(edition.panel, bridged, ring, keeping)
         for event in events:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from hil.diagnosis import value_text
 from hil.records.record import Event, Record, Rows
 from hil.rig.rig import Rig
 from hil.testing.sketch import PENS, sketch
@@ -34,10 +35,7 @@ def diary(events: Iterable[Event]) -> list[str]:
 
 
 def readings(values: Mapping[str, float], units: Mapping[str, str]) -> str:
-    return ", ".join(
-        f"{name} is bad" if math.isnan(value) else f"{name} = {value:g} {units.get(name, '')}".strip()
-        for name, value in values.items()
-    )
+    return ", ".join(value_text(name, value, units.get(name, "")) for name, value in values.items())
 
 
 def _evidence(rig: Rig, record: Record, verdict: dict[str, Any], plotted: bool) -> Iterator[str]:
@@ -75,6 +73,4 @@ def _signals(rig: Rig, names: Iterable[str]) -> Iterator[str]:
 
 def _between(record: Record, names: list[str], start: float, end: float) -> Rows:
     """Time and some signals, one in each row."""
-    keep = [0, *map(record.columns.index, names)]
-    parts = [rows[(start <= rows[:, 0]) & (rows[:, 0] <= end)][:, keep] for rows in record.blocks()]
-    return np.concatenate([np.empty((0, len(keep))), *parts]).T
+    return np.concatenate([np.empty((0, 1 + len(names))), *record.blocks(["time", *names], start, end)]).T

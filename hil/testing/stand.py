@@ -17,9 +17,9 @@ from hil.rig.rig import Rig
 from hil.rig.scenario import Scenario
 from hil.runtime.lockstep import LockStepLoop
 from hil.runtime.pipe import Pipe
+from hil.runtime.result import wind_up
 from hil.runtime.ring import Ring
 from hil.runtime.run import Run
-from hil.runtime.service import wind_up
 from hil.runtime.status import Status
 
 _JUST_BEFORE = 1e-3

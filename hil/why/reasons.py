@@ -72,7 +72,7 @@ class Reasons:
         rig, shown = self._rig, self._shown(name)
         if name in rig.inputs:
             is_bad = math.isnan(self._lane[rig.program.signals[name]])
-            fault = f": {self._panel.fault(name) or 'it has been good again since'}" if is_bad else ""
+            fault = f": {self._panel.diagnosis.fault(name) or 'it has been good again since'}" if is_bad else ""
             return Reason("input", f"{shown}{fault}, read from {rig.inputs[name].station.name}")
         if name in rig.setpoints:
             return self._setpoint(name, shown)
@@ -198,7 +198,7 @@ class Reasons:
         return signals(deciding(expression, self._circuit.term_of(expression), self._lane))
 
     def _shown(self, name: str) -> str:
-        return self._panel.shown(name, self._lane) if name in self._rig.program.signals else name
+        return self._panel.diagnosis.shown(name, self._lane) if name in self._rig.program.signals else name
 
 
 def _truth(value: float, yes: str, no: str) -> str:

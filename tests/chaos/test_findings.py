@@ -47,7 +47,7 @@ def test_a_link_that_fails_just_after_a_broken_reading_does_not_end_the_scan(tmp
         live = episode.stand.run.live
         (link,) = live.links
         link.image.fail(link.harness.inputs, "the device closed the connection")
-        assert live.panel.fault("temp") == "the device closed the connection"
+        assert live.panel.diagnosis.fault("temp") == "the device closed the connection"
         await broken
 
     scripted(tmp_path, "modbus-tcp", script)

@@ -27,7 +27,7 @@ def pruned(folder, keep, elapsed):
     """By the run "now", which began at START. Returns its events."""
     ring, events = SimpleNamespace(newest=lambda: [elapsed]), []
     status = SimpleNamespace(run="now", mode="live", rig=SimpleNamespace(name="oven"), started=START, ring=ring)
-    pruning = Pruning(folder, status, lambda _, text: events.append(text))
+    pruning = Pruning(folder, status, SimpleNamespace(event=lambda _, text: events.append(text), alarm=None))
     while pruning.step(keep):
         pass
     return events

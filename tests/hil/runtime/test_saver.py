@@ -9,7 +9,7 @@ from hil.runtime.saver import Saver
 def test_while_the_disk_blocks_only_the_latest_save_waits_and_what_was_kept_goes_before_the_state():
     async def play():
         saved, answers, free = [], [], threading.Event()
-        saver = Saver("data", {}, print)
+        saver = Saver("data", print)
         saver.want("kept", free.wait)
         for number in range(1000):
             await asyncio.sleep(0)
@@ -24,17 +24,17 @@ def test_while_the_disk_blocks_only_the_latest_save_waits_and_what_was_kept_goes
 
 
 def test_a_save_that_fails_alarms_and_is_tried_again():
-    faults, alarms, events = [OSError(errno.ENOSPC, "no space")], {}, []
+    faults, alarms = [OSError(errno.ENOSPC, "no space")], []
 
     def save():
         if faults:
             raise faults.pop()
 
     async def play():
-        saver, answer = Saver("data", alarms, lambda kind, *_: events.append(kind)), asyncio.Future()
+        saver, answer = Saver("data", lambda *alarm: alarms.append(alarm)), asyncio.Future()
         saver.want("state", save, answer.set_result)
-        assert await answer == "data: no space" and "state" in alarms
+        assert await answer == "data: no space" and len(alarms) == 1
         await saver.close()
 
     asyncio.run(play())
-    assert (events, alarms) == (["alarm", "clear"], {})
+    assert alarms == [("state", "the state cannot be saved: data: no space"), ("state", None)]
