@@ -3,9 +3,10 @@
 import struct
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Self, cast
 
 _SINGLE = struct.unpack(">f", b"\x7f\x7f\xff\xff")[0]
 
@@ -108,6 +109,11 @@ class Image:
 
     values: "memoryview[float]"
     faults: dict[int, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, raws: Mapping[int, float]) -> Self:
+        """A few slots to write from. Drivers only index an image's values, so it needs no arena."""
+        return cls(cast("memoryview[float]", raws))
 
     def fail(self, points: Iterable[Point], reason: str) -> None:
         for point in points:

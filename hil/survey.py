@@ -13,45 +13,22 @@ from drivers.device import LinkError
 from drivers.tags import Image, Point
 from hil.diagnosis import why_bad
 from hil.rig.assembly import Assembly
+from hil.rig.requests import Requests
 from hil.rig.rig import Rig
 from hil.rig.station import Station
 from hil.rig.vouching import why_unvouched
 
 
 def describe(assembly: Assembly, station: Station) -> dict[str, Any]:
-    device, harness = station.device, assembly.harness(station)
-    habits, persistent = station.habits, {tag.name for tag in station.outputs if tag.keys.persistent}
-    outputs = [point for points in harness.outputs.values() for point in points]
-    beat, request, granted = (
-        [Point(name, place, 0)] if place and outputs else []
-        for name, place in (("heartbeat", station.heartbeat), ("request", habits.request), ("granted", habits.granted))
-    )
-    plans = [
-        ("always", device.reads(harness.inputs)),
-        ("until armed", device.reads(harness.readbacks)),
-        ("always", device.reads(beat)),
-        ("always", device.reads(granted)),
-        *(("on arming", device.writes([Point(f"value {o.raw:g}", o.place, 0)])) for o in habits.on_arm),
-        *(
-            ("while armed", device.writes([point for point in points if point.name not in persistent]))
-            for points in harness.outputs.values()
-        ),
-        *(("on a change", device.writes([point])) for point in outputs if point.name in persistent),
-        ("while armed", device.writes(beat)),
-        *(("to stop", device.safe_writes(points)) for points in harness.outputs.values() if device.has_stop),
-        ("on a handover", device.writes(request)),
-        *(("on reconnecting", device.writes([Point(f"value {o.raw:g}", o.place, 0)])) for o in habits.on_reconnect),
-        *(("on disarming", device.writes([Point(f"value {o.raw:g}", o.place, 0)])) for o in habits.on_disarm),
-    ]
     return {
-        "url": device.url,
+        "url": station.device.url,
         **{key: getattr(station, key) for key in ("period", "timeout", "grace", "watchdog")},
         "heartbeat": station.heartbeat and str(station.heartbeat),
         "inputs": {tag.name: str(tag.place) for tag in station.inputs},
         "outputs": {tag.name: str(tag.place) for tag in station.outputs},
         "requests": [
             {"request": str(request), "when": when, "tags": [point.name for point in request.points]}
-            for when, requests in plans
+            for when, requests in Requests(station, assembly.harness(station)).listed()
             for request in requests
         ],
     }

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 from controllers.execution.durations import spell_duration
 from drivers.device import Bus
-from drivers.tags import Point
+from hil.rig.requests import Requests
 from hil.rig.review import Review
-from hil.rig.station import Station
+from hil.rig.station import Harness, Station
 
 MOST_LOAD = 0.7
 BAUDS = (9600, 19200, 38400, 57600, 115200, 230400, 460800, 921600, 2000000)
@@ -26,22 +26,8 @@ def check_buses(stations: Iterable[Station], period: float, review: Review) -> N
 
 
 def _cycle(station: Station) -> list[object]:
-    """The requests of one period: reads, the heartbeat, and writes or, until armed, their readbacks.
-
-    Persistent outputs are seldom written.
-    """
-    device, groups = station.device, defaultdict(list)
-    for tag in (tag for tag in station.outputs if not tag.limits.dwell):
-        groups[tag.keys.group].append(Point(tag.name, tag.place, 0))
-    beat = [Point("heartbeat", station.heartbeat, 0)] if station.heartbeat and station.outputs else []
-    granted = [Point("granted", station.habits.granted, 0)] if station.habits.granted else []
-    return [
-        *device.reads([Point(tag.name, tag.place, 0) for tag in station.inputs]),
-        *(request for points in groups.values() for request in device.writes(points)),
-        *device.reads(granted),
-        *device.reads(beat),
-        *device.writes(beat),
-    ]
+    slots = {tag.name: 0 for tags in (station.inputs, station.outputs) for tag in tags}
+    return Requests(station, Harness.of(station, slots, {}, slots)).of_an_armed_period()
 
 
 def _agree(members: list[tuple[Station, Bus]], review: Review) -> bool:

@@ -17,12 +17,14 @@ class Heartbeat:
         """What the device holds, as far as we know."""
         self.running = False
         """Whether we owe it a zero."""
-        self._still_since, self._moves, self._beat_at = 0.0, 0, -math.inf
+        self.is_watched = False
+        """Whether the device is known to hold a count of ours, so that its watchdog runs."""
+        self._still_since, self._moves, self._beat_at = 0.0, 0, 0.0
         self._unconfirmed = self._stray = math.nan
         """The count that was last sent without an answer, and an earlier one that may still arrive."""
 
     def due(self, now: float) -> bool:
-        return now - self._beat_at >= self._interval
+        return not self.is_watched or now - self._beat_at >= self._interval
 
     def read(self, count: float, now: float) -> bool:
         """Take the count that the device shows, and say whether it is one that we sent or last saw."""
@@ -35,6 +37,7 @@ class Heartbeat:
             self._moves = self._moves + 1 if now - self._still_since < self._watchdog else 1
             self._still_since = now
         self.count, self._unconfirmed = count, math.nan
+        self.is_watched &= count != 0
         return expected
 
     def obstacle(self, now: float) -> str | None:
@@ -52,10 +55,10 @@ class Heartbeat:
         return self._unconfirmed
 
     def zero(self) -> float:
-        self._unconfirmed = 0
+        self._unconfirmed, self.is_watched = 0, False
         return 0
 
     def confirmed(self, now: float) -> None:
         self.count, self._unconfirmed = self._unconfirmed, math.nan
-        self.running = self.count != 0
-        self._beat_at = now if self.running else -math.inf
+        self.running = self.is_watched = self.count != 0
+        self._beat_at = now

@@ -9,6 +9,7 @@ from collections.abc import Awaitable
 from drivers.device import LinkError, Silence
 from drivers.reply import Reply
 from drivers.tags import Image
+from hil.rig.requests import Requests
 from hil.rig.station import Harness, Station
 from hil.runtime.claim import claim
 from hil.runtime.writer import NO_REPLY, Duty, Writer
@@ -49,15 +50,12 @@ class Link:
         self.station, self.name, self.harness, self.image = station, station.name, harness, image
         device = station.device.emulated_at(url) if url else station.device
         self.url, self.driver = device.url, device.driver(station.timeout)
-        self.writer = Writer(station, device, self.driver, harness, image)
+        requests = Requests(station, harness, device)
+        self.writer = Writer(station, requests, self.driver, harness, image)
         self.writer.on_foreign_count = lambda cause: self.listener.lost_heartbeat(self, cause)
         self.writer.on_lost_grant = lambda: self.listener.lost_grant(self)
         self.duties = self.writer.duties
-        self._inputs, readbacks = device.reads(harness.inputs), {point.name: point for point in harness.readbacks}
-        self._readbacks = {
-            group: device.reads([readbacks[point.name] for point in points if point.name in readbacks])
-            for group, points in harness.outputs.items()
-        }
+        self._inputs, self._readbacks = requests.inputs, requests.readbacks
         self._loop = asyncio.get_running_loop()
         self.listener, self._has_stop = Listener(), device.has_stop
         self.fault: str | None = NOT_CONNECTED

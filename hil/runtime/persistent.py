@@ -38,7 +38,7 @@ class Persistent:
 
     async def _held(self) -> float:
         try:
-            return await self.cell.read() if self.cell.place.can_be_read_back else math.nan
+            return await self.cell.read() if self.cell.errand.place.can_be_read_back else math.nan
         except LinkError:
             raise
         except DeviceError:

@@ -114,6 +114,9 @@ class States:
                 self._changed()
                 raise
             for group in groups:
+                found = {t.name: self.panel.get(self.panel.rig.limiters[t.name]["kept"]) for t in group.outputs}
+                for link in self._links[group.name]:
+                    link.writer.start_from(group.name, found)
                 self.panel.enter(group, ARMED)
                 self._duties[group.name] = Duty.LIVE
                 self._engaging.append((group, self._links[group.name]))

@@ -2,13 +2,13 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from enum import Enum, auto
 from typing import Any
 
-from drivers.device import Device, DeviceError, Driver, LinkError
-from drivers.tags import Image, Place
-from hil.rig.habits import Order
+from drivers.device import DeviceError, Driver, LinkError
+from drivers.tags import Image
+from hil.rig.requests import Requests
 from hil.rig.station import Harness, Station
 from hil.runtime.cell import Cell
 from hil.runtime.handover import Handover
@@ -16,6 +16,8 @@ from hil.runtime.heartbeat import Heartbeat
 from hil.runtime.persistent import Persistent
 
 NO_REPLY = "no reply yet"
+Faults = Mapping[str, str | None]
+"""Why each group's writes were not confirmed, or None."""
 
 
 class Duty(Enum):
@@ -28,31 +30,25 @@ class Duty(Enum):
 
 
 class Writer:
-    def __init__(self, station: Station, device: Device, driver: Driver, harness: Harness, image: Image) -> None:
-        def cell(name: str, place: Place) -> Cell:
-            return Cell(name, place, device, driver)
-
-        def orders(name: str, orders: Sequence[Order]) -> list[tuple[Cell, float]]:
-            return [(cell(name, order.place), order.raw) for order in orders]
-
-        self._station, self._driver, self._image, habits = station, driver, image, station.habits
+    def __init__(self, station: Station, requests: Requests, driver: Driver, harness: Harness, image: Image) -> None:
+        self._station, self._driver, self._image, self._outputs = station, driver, image, harness.outputs
         self._now = asyncio.get_running_loop().time
-        self._names = {group: ", ".join(p.name for p in points) for group, points in harness.outputs.items()}
-        every = {tag.name: tag.limits.dwell for tag in station.outputs}
-        plain = {group: [p for p in points if not every[p.name]] for group, points in harness.outputs.items()}
-        self._writes = {group: device.writes(points) for group, points in plain.items()}
-        self._safe_writes = {group: device.safe_writes(points) for group, points in plain.items()}
+        self._writes, self._safe_writes = requests.writes, requests.safe_writes
         self._kept = {
-            group: [Persistent(cell(p.name, p.place), p.slot, every[p.name]) for p in points if every[p.name]]
-            for group, points in harness.outputs.items()
+            group: [Persistent(Cell(errand, driver), slot, every) for errand, slot, every in outputs]
+            for group, outputs in requests.persistent.items()
         }
-        self._on_arm, self._on_reconnect = orders("on_arm", habits.on_arm), orders("on_reconnect", habits.on_reconnect)
-        self._on_disarm = orders("on_disarm", habits.on_disarm)
-        self._counter = cell("the heartbeat", station.heartbeat) if station.heartbeat and plain else None
+        self._on_arm, self._on_reconnect, self._on_disarm = (
+            [(Cell(errand, driver), raw) for errand, raw in orders]
+            for orders in (requests.on_arm, requests.on_reconnect, requests.on_disarm)
+        )
+        self._counter = Cell(requests.heartbeat, driver) if requests.heartbeat else None
         self._heartbeat = Heartbeat(station.watchdog, station.period)
+        self._found: dict[int, float] = {}
+        """By slot, the raw numbers that the outputs had when they were armed."""
         self.handover = None
-        if habits.request and habits.granted and plain:
-            self.handover = Handover(cell("request", habits.request), cell("granted", habits.granted), station.timeout)
+        if requests.request and requests.granted:
+            self.handover = Handover(Cell(requests.request, driver), Cell(requests.granted, driver), station.timeout)
         self.duties = dict.fromkeys(harness.outputs, Duty.NONE)
         self.live: list[str] = []
         self.safe: list[str] = []
@@ -86,6 +82,14 @@ class Writer:
             for output in self._kept[group]:
                 output.forget()
 
+    def start_from(self, group: str, raws: Mapping[str, float]) -> None:
+        """Take a group's present values as it is armed. Nothing else is written until the device's watchdog runs.
+
+        Under a handover the watchdog runs before the device grants.
+        """
+        if self._counter and not self.handover:
+            self._found |= {point.slot: raws[point.name] for point in self._outputs[group]}
+
     def inherit(self) -> None:
         """Go on from a scan that has just died, which may have had a write on its way."""
         self._doubt_until = self._now() + self._station.timeout
@@ -111,7 +115,7 @@ class Writer:
         """Why the device cannot take a group's outputs, where that shows without writing."""
         cells = [*(output.cell for output in self._kept[group]), *filter(None, [self._counter])]
         cells += [cell for cell, _ in (*self._on_arm, *self._on_reconnect, *self._on_disarm)]
-        return await self._driver.vet([*self._writes[group], *(write for cell in cells for write in cell.writes)])
+        return await self._driver.vet([*self._writes[group], *(w for cell in cells for w in cell.errand.writes)])
 
     def unconfirmed(self, group: str, settled: bool = False) -> str | None:
         """Why a group's safe values are not known to be in the device.
@@ -123,7 +127,7 @@ class Writer:
             cause = self._watch_fault or "the heartbeat is not back at 0"
         if cause is None and settled and self._doubt_until:
             cause = "an earlier write may still arrive"
-        return cause and f"{self._names[group]} on {self._station.name} ({cause})"
+        return cause and f"{', '.join(p.name for p in self._outputs[group])} on {self._station.name} ({cause})"
 
     def only_writes(self) -> Sequence[Any] | None:
         """The live writes of its one group, while a cycle would write nothing else."""
@@ -170,7 +174,7 @@ class Writer:
     async def _write_safe(self, group: str) -> None:
         sent_at, handover, fault = self._now(), self.handover, None
         if handover is None or (handover.surely_granted and self._urgent) or handover.is_stuck(sent_at):
-            fault = await self._write_outputs(group, safe=True)
+            fault = await self._write_outputs(group, self._image, safe=True)
         elif not handover.is_back:
             fault = "it has not taken its outputs back yet"
         if handover:
@@ -184,17 +188,32 @@ class Writer:
             self.unsafe.pop(group, None)
             self._doubt_until = self._doubt_until if sent_at < self._doubt_until else 0.0
 
-    async def write_live(self) -> dict[str, str | None]:
-        """Returns why each group's writes were not confirmed, or None."""
+    def write_live(self) -> Awaitable[Faults]:
+        if self._opening or (self._found and not self._heartbeat.is_watched):
+            return self._open()
+        return self._write_and_beat(self._image)
+
+    async def _open(self) -> Faults:
+        """The orders go first. While the watchdog rests, a new value would stay if the link died, so none is sent."""
         if self._opening:
             # The scan that has just been computed may have tripped, which is noted in the loop's next turn.
             await asyncio.sleep(0)
             if fault := await self._send(self._opening):
                 return dict.fromkeys(self.live, fault)
+        if self._found and not self._heartbeat.is_watched:
+            faults = await self._write_and_beat(Image.of(self._found))
+            if not self._heartbeat.is_watched:
+                return {group: fault or "the heartbeat has not started" for group, fault in faults.items()}
+            slots = (point.slot for group in self.live for point in self._outputs[group])
+            if all(self._image.values[slot] == self._found[slot] for slot in slots):
+                return faults
+        return await self._write_and_beat(self._image)
+
+    async def _write_and_beat(self, image: Image) -> Faults:
         faults, began = {}, self._now()
         for group in self.live:
             if self.duties[group] is Duty.LIVE:
-                faults[group] = await self._write_outputs(group, safe=False) or self._watch_fault
+                faults[group] = await self._write_outputs(group, image, safe=False) or self._watch_fault
         if any(faults.values()):
             # Behind a gateway, refusals are all that shows of a device that has restarted.
             self._start_over()
@@ -223,11 +242,11 @@ class Writer:
     def _close(self) -> None:
         self._closing, self._before_closing = deque(() if self.live else self._on_disarm), set(self.safe)
 
-    async def _write_outputs(self, group: str, safe: bool) -> str | None:
+    async def _write_outputs(self, group: str, image: Image, safe: bool) -> str | None:
         requests = (self._safe_writes if safe else self._writes)[group]
-        fault = await self._attempt(self._driver.write(requests, self._image))
+        fault = await self._attempt(self._driver.write(requests, image))
         for output in self._kept[group]:
-            fault = await self._attempt(output.keep(self._image.values, safe, self._now())) or fault
+            fault = await self._attempt(output.keep(image.values, safe, self._now())) or fault
         return fault
 
     async def _send(self, orders: deque[tuple[Cell, float]]) -> str | None:
@@ -241,6 +260,7 @@ class Writer:
 
     async def _beat(self, count: float) -> str | None:
         assert self._counter
+        self._beat_due = False
         self._watch_fault = await self._attempt(self._counter.write(count))
         if not self._watch_fault:
             self._heartbeat.confirmed(self._now())

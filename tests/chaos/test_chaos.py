@@ -59,8 +59,8 @@ def passes_by_the_limiter(monkeypatch):
 def leaves_the_safe_values_to_the_watchdog(monkeypatch):
     write = Writer._write_outputs
 
-    async def broken(writer, group, safe):
-        return None if safe else await write(writer, group, safe)
+    async def broken(writer, group, image, safe):
+        return None if safe else await write(writer, group, image, safe)
 
     async def never(_):
         pass
@@ -75,11 +75,15 @@ def leaves_the_safe_values_to_the_watchdog(monkeypatch):
 def beats_for_writes_that_were_refused(monkeypatch):
     write = Writer._write_outputs
 
-    async def broken(writer, group, safe):
-        fault = await write(writer, group, safe)
+    async def broken(writer, group, image, safe):
+        fault = await write(writer, group, image, safe)
         return fault if safe else None
 
     monkeypatch.setattr(Writer, "_write_outputs", broken)
+
+
+def writes_new_values_before_the_first_beat(monkeypatch):
+    monkeypatch.setattr(Writer, "start_from", lambda *_: None)
 
 
 def arms_again_after_a_trip(monkeypatch):
@@ -106,6 +110,7 @@ def arms_again_after_a_trip(monkeypatch):
         (witness.RANGE, passes_by_the_limiter),
         (witness.DEADLINE, leaves_the_safe_values_to_the_watchdog),
         (witness.HEARTBEAT, beats_for_writes_that_were_refused),
+        (witness.WATCHED, writes_new_values_before_the_first_beat),
         (witness.REARMING, arms_again_after_a_trip),
     ],
 )

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from tests.chaos.rigs import APART, BROKEN, FROZEN_PERIODS, FULL_HEAT, RANGES, SAFE, TOO_HOT
 
-QUIET, RANGE, DEADLINE, HEARTBEAT, REARMING = CHECKS = (
+QUIET, RANGE, DEADLINE, HEARTBEAT, WATCHED, REARMING = CHECKS = (
     "no write while monitoring",
     "no value out of range",
     "safe within the deadline",
     "no heartbeat without a completed scan",
+    "no new value while the watchdog rests",
     "no re-arming by itself",
 )
 
@@ -173,6 +174,8 @@ class Witness:
 
     def _check_heartbeat(self, new, stamp):
         if "beat" in self._places:
+            if new.get("stamp") and not self._held["beat"] and self._plc.running and not self._plc.latched:
+                self._breach(WATCHED, f"it wrote {new} with the count at 0")
             if new.get("beat"):
                 if stamp == self._beaten_stamp and stamp:
                     self._breach(HEARTBEAT, f"a second beat for the scan {stamp:g}")
