@@ -3,16 +3,17 @@
 import contextlib
 import sqlite3
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.cost import Costs, command, grown, waited
 from benchmarks.measure import Row, show
+from benchmarks.running import running
 from hil.records.history import History
 from hil.records.record import Record
 from hil.records.recorder import COMMIT_EVERY
@@ -57,15 +58,18 @@ def lengthened(seed: Path, scans: int, folder: Path) -> None:
     writer.finish()
 
 
-def command(*arguments: object) -> str:
-    """Its CPU time, with start-up, and its peak memory."""
-    launcher = "import os, sys; use = os.wait4(os.spawnv(os.P_NOWAIT, sys.executable, sys.argv[1:]), 0)\n"
-    launcher += "print(use[1], use[2].ru_utime + use[2].ru_stime, use[2].ru_maxrss / 1024)"
-    # A child of this process would count our memory as its own.
-    words = [sys.executable, "-c", launcher, sys.executable, "-P", "-m", "hil", *map(str, arguments)]
-    status, seconds, memory = map(float, subprocess.check_output(words).splitlines()[-1].split())
-    assert status == 0
-    return f"{seconds:.2f} s, {memory:.0f} MB"
+def read_back(data: Path) -> Costs:
+    jobs = "runs", "export last --csv", "export last --parquet", "report last --out", "replay last"
+    costs = {
+        f"`hil {words.replace(' last', '').removesuffix(' --out')}`": command(
+            *words.split(), *[data / "out"] * ("--" in words), "--data", data
+        )
+        for words in jobs
+    }
+    with running(EXAMPLES / "oven" / "rig.toml", data, "--emulate") as run:
+        for path in ("/runs", "/history?run=long&signal=temp", "/export?run=long"):
+            costs[f"`{path.partition('?')[0]}`"] = waited(partial(run.download, path), 1)
+    return costs
 
 
 def trend(folder: Path, names: list[str], start: float, span: float) -> tuple[float, float]:
@@ -128,10 +132,11 @@ def rows() -> Iterator[Row]:
         seeds = {example: played(example, top) for example in ("oven", "double-pendulum")}
         yield from (room(example, seed, top) for example, seed in seeds.items())
         for scans in SIZES:
-            lengthened(seeds["oven"], scans, data := top / str(scans))
-            for words in ("runs", "export last --csv", "export last --parquet", "report last --out", "replay last"):
-                ours = command(*words.split(), *[data / "out"] * ("--" in words), "--data", data)
-                yield Row(f"`hil {words}`: {scans:,} scans of the oven, CPU time and memory", ours, "", "", None)
+            lengthened(seeds["oven"], scans, top / str(scans))
+        # So that no time includes compiling.
+        command("replay", "last", "--data", top / str(SIZES[0]))
+        yield from grown("scans", {scans: read_back(top / str(scans)) for scans in SIZES})
+        for scans, data in ((scans, top / str(scans)) for scans in SIZES):
             with Record(data / "runs" / "long.sqlite") as record:
                 yield trend_row(f"{scans:,} scans", data, ["temp", "target", "heat"], record.started, record.last)
         made_up(top / "wide", 1, 10_000, 10_000, 0.1)

@@ -1,190 +1,163 @@
-"""Commands and routes on small and large inputs, and what a large rig's scans cost.
+"""Each command and route that reads a rig, on rigs of few and of many tags, devices and rules."""
 
-A command's time is the processor time of its process. A route's is from request to answer.
-"""
-
-import contextlib
-import statistics
 import subprocess
-import sys
 import tempfile
 import time
-import urllib.request
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from benchmarks import large
+from benchmarks.cost import HIL, Cost, Costs, command, grown, spelled, waited
 from benchmarks.measure import Row
-from benchmarks.startup import HIL, resident, stop
-from hil.api.client import Client
-from hil.runtime.ticker import ask_for_real_time
-from tests.support import libmodbus
+from benchmarks.running import Running, running
+from hil.rig.source import Source
 
-STEADY, ROUNDS = 2.5, 3
-MOST_GROWTH = 1.3
-"""Over proportion. These machines drift by as much."""
-Cost = tuple[float, float | None]
-"""Seconds, and MiB."""
-Costs = dict[str, Cost]
-# A child's peak memory counts that of its parent, so it needs a small one.
-_TIMER = """
-import os, sys
-_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
-print(status, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
-"""
-
-
-def command(*arguments: object) -> Cost:
-    done = subprocess.run(
-        [sys.executable, "-S", "-c", _TIMER, HIL, *map(str, arguments)], capture_output=True, text=True
-    )
-    status, seconds, kibibytes = map(float, done.stdout.split()[-3:])
-    if status:
-        raise RuntimeError(f"hil {arguments[0]} has failed: {done.stderr[-500:]}")
-    return seconds, kibibytes / 1024
+NEW_GAIN = "blocks.loop0.kp=0.2"
+SHIFT = {
+    "status": {},
+    "console --no-open": {},
+    "set target0 900": {"name": "target0", "value": 900},
+    "why heat0": {"name": "heat0"},
+    "alarms": {},
+    "ack": {"alarm": None},
+    "shelve cold0 --for 1h": {"alarm": "cold0", "duration": "1 h"},
+    "unshelve cold0": {"alarm": "cold0"},
+    "mode heat0 manual": {"loop": "heat0", "mode": "auto"},
+    "fallback guarded backup": {"name": "guarded", "use": "backup"},
+    "plan warm_up": {"name": "warm_up"},
+    "task warm_up": {"action": "cancel"},
+    "program start": {"action": "abort"},
+    "disarm": {"group": None},
+    "reset": {"group": None},
+    "arm": {"group": None},
+}
+"""An operator's commands, each with the arguments of a request to its route."""
+VIEWS = "/status /health /events /whoami /metrics /layout /wiring /openapi.json /history?signal=t0 /runs /export"
 
 
-def waited(work: Callable[[], object], rounds: int = ROUNDS) -> Cost:
-    times = []
-    for _ in range(rounds):
-        began = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - began)
-    return statistics.median(times), None
+def offline(rig: Path) -> Costs:
+    scenario = rig.with_name("scenario.toml")
+    return {"`hil check`": command("check", rig), "`hil sim`, 1,000 scans": command("sim", scenario)}
 
 
-class Running:
-    """An armed rig."""
-
-    def __init__(self, rig: Path, stack: contextlib.ExitStack) -> None:
-        self.rig, self.data, began = rig, rig.parent / "data", time.perf_counter()
-        run = subprocess.Popen([HIL, "run", rig, "--arm", "--data", self.data], stdout=subprocess.PIPE, text=True)
-        stack.callback(stop, run)
-        assert run.stdout
-        if not any(line.rstrip().endswith(" armed") for line in run.stdout):
-            raise RuntimeError(f"{rig.parent.name} ended before it was armed")
-        self.start, self.client = time.perf_counter() - began, Client(self.data)
-        self.scan = self.client.status()["processes"]["scan"]
-
-    def metrics(self) -> str:
-        headers = {"Authorization": f"Bearer {self.client.token}"}
-        request = urllib.request.Request(f"{self.client.url}/metrics", headers=headers)
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
-            return response.read().decode()
-
-    def counts(self) -> tuple[int, int]:
-        """Scans made and missed."""
-        if (status := self.client.status())["state"] != "armed":
-            raise RuntimeError(f"the rig has tripped: {status['trip']}")
-        return status["scans"], status["missed"]
-
-    def busy(self) -> float:
-        """Seconds that the scan has been on a processor."""
-        return int(Path(f"/proc/{self.scan}/schedstat").read_text().split()[0]) / 1e9
-
-    def operate(self) -> None:
-        """An alarm comes and is acknowledged, and a loop goes to manual and back."""
-        for target, mode in ((900, "manual"), (200, "auto")):
-            self.client.set("target0", target)
-            time.sleep(0.25)
-            self.client.command("ack")
-            self.client.command("mode", loop="heat0", mode=mode)
-            self.client.command("why", name="heat0")
-
-    def apply(self) -> None:
-        command("apply", self.rig, "--set", "blocks.loop0.kp=0.2", "--data", self.data)
-
-
-def whole_rig(rig: Path) -> Costs:
-    costs = {
-        "`hil check`": command("check", rig),
+def wired(rig: Path) -> Costs:
+    return offline(rig) | {
         "`hil read`": command("read", rig),
-        "`hil sim`, 1,000 scans": command("sim", rig.with_name("scenario.toml")),
+        "`hil test`, 1,000 scans": command(
+            "test", rig.with_name("scenario.toml"), "--reports", rig.with_name("reports")
+        ),
+        "`hil emulate`, until it serves": serving(rig),
     }
-    with contextlib.ExitStack() as stack:
-        run, modes = Running(rig, stack), iter(["manual", "auto"] * ROUNDS)
-        client = run.client
-        costs |= {
-            "`hil run`, until armed": (run.start, resident(run.scan)),
-            "`hil status`": command("status", "--data", run.data),
-            "`/status`": waited(client.status),
-            "`/metrics`": waited(run.metrics),
-            "`/stream`, its first status": waited(lambda: next(m for m in client.stream() if m[0] == "status")),
-            "`/set`": waited(lambda: client.set("target0", 201)),
-            "`/mode`": waited(lambda: client.command("mode", loop="heat0", mode=next(modes))),
-            "`/why`": waited(lambda: client.command("why", name="heat0")),
-            "`hil apply` of one gain, until swapped": waited(run.apply, 1),
-        }
+
+
+def serving(rig: Path) -> Cost:
+    began = time.perf_counter()
+    with subprocess.Popen([HIL, "emulate", rig, "--listen", "127.0.0.1:0"], stdout=subprocess.PIPE) as emulator:
+        assert emulator.stdout and b"127.0.0.1" in emulator.stdout.readline()
+        emulator.terminate()
+        return time.perf_counter() - began, None
+
+
+def designed(rig: Path, tags: int) -> Costs:
+    scenario, tuning = rig.with_name("scenario.toml"), ("--setting", "loop0.kp", "--cost", "iae(target0 - t0)")
+    listed = large.tag_list(rig.with_name("tags.csv"), tags)
+    return {
+        "`hil import-tags`": command("import-tags", listed, "--url", "modbus-tcp://127.0.0.1:5020"),
+        "`hil probe`": command("probe", rig, "input:0", "--device", "plc0"),
+        "`hil linearise`": command("linearise", rig, "--input", "heat"),
+        "`hil campaign`, 16 runs": command("campaign", scenario, "--runs", 16),
+        "`hil tune`, 32 candidates": command("tune", scenario, *tuning, "--budget", 32, "--nominal"),
+    }
+
+
+def operated(run: Running) -> Costs:
+    costs, client = {}, run.client
+    for words, arguments in SHIFT.items():
+        verb = words.split()[0]
+        if verb == "unshelve":
+            costs["`/unshelve`"] = waited(partial(client.command, verb, **arguments), 1)
+            client.command("shelve", **SHIFT["shelve cold0 --for 1h"])
+        elif verb == "arm":
+            costs["`/arm`"] = waited(client.arm, 1)
+            costs["`/disarm`"] = waited(client.disarm, 1)
+        costs[f"`hil {verb}`"] = command(*words.split(), "--data", run.data)
+        if arguments and f"`/{verb}`" not in costs:
+            costs[f"`/{verb}`"] = waited(partial(client.command, verb, **arguments), 1)
+    costs |= {f"`{path.partition('?')[0]}`": waited(partial(run.download, path)) for path in VIEWS.split()}
+    return costs | {"`/stream`, its first status": waited(lambda: next(m for m in client.stream() if m[0] == "status"))}
+
+
+def changed(run: Running, rig: Path) -> Costs:
+    at, files = ("--data", run.data), Source(rig, [NEW_GAIN]).packed()
+    change = {key: files[key] for key in ("path", "files", "overrides")}
+    return {
+        "`hil apply --shadow`": command("apply", rig, "--set", NEW_GAIN, "--shadow", *at),
+        "`hil shadow`": command("shadow", *at),
+        "`/end-shadow`": waited(partial(run.client.command, "end-shadow"), 1),
+        "`hil apply` of one gain": command("apply", rig, "--set", NEW_GAIN, *at),
+        "`hil rollback`": command("rollback", *at),
+        "`/apply`": waited(partial(run.client.command, "apply", **change), 1),
+        "`/rollback`": waited(partial(run.client.command, "rollback"), 1),
+    }
+
+
+def by_tags(rig: Path, tags: int) -> Costs:
+    costs = wired(rig) | designed(rig, tags)
+    with running(rig, rig.parent / "data") as run:
+        costs |= {"`hil run`, until armed": (run.start, run.resident())} | operated(run) | changed(run, rig)
         run.counts()
     return costs
 
 
-def rule_base(rig: Path) -> Costs:
-    return {
-        "`hil check`": command("check", rig),
-        "`hil sim`, 1,000 scans": command("sim", rig.with_name("scenario.toml")),
+def by_devices(rig: Path) -> Costs:
+    with running(rig, rig.parent / "data") as run:
+        started = run.start, run.resident()
+    return wired(rig) | {"`hil run`, until armed": started}
+
+
+def by_expert_rules(rig: Path, count: int) -> Costs:
+    with running(rig, rig.parent / "data") as run:
+        return offline(rig) | {"`hil why`": command("why", f"r{count - 1}", "--data", run.data)}
+
+
+def by_fuzzy_rules(rig: Path) -> Costs:
+    rules, network, inputs = (rig.with_name(name) for name in ("table.toml", "network.json", "inputs.csv"))
+    inputs.write_text("x0,x1\n" + "".join(f"{n % 61 / 10 - 3:.1f},{n % 59 / 10 - 3:.1f}\n" for n in range(10_000)))
+    return offline(rig) | {
+        "`hil fuzzy eval`, 10,000 rows": command("fuzzy", "eval", rules, inputs),
+        "`hil fuzzy table`": command("fuzzy", "table", rules),
+        "`hil fuzzy view`": command("fuzzy", "view", rules),
+        "`hil fuzzy convert`": command("fuzzy", "convert", rules, rules.with_suffix(".fll"), "--force"),
+        "`hil train melt`": command("train", "melt", rules, "-o", network, "--force"),
+        "`hil train extract`": command("train", "extract", network),
     }
 
 
-def log(path: Path) -> Costs:
-    columns = path, "--input", "heat", "--output", "temp"
-    return {
-        "`hil identify`": command("identify", *columns),
-        "`hil train plant`": command("train", "plant", *columns, "-o", path.with_suffix(".json"), "--force"),
-    }
-
-
-def grown(what: str, costs: dict[int, Costs]) -> Iterator[Row]:
-    """A row for each piece of work, judged by the last two sizes."""
-    *_, small, big = sizes = list(costs)
-    for name, before in costs[small].items():
-        growth = max(now / was for was, now in zip(before, costs[big][name], strict=True) if was and now)
-        shown = "; ".join(_shown(costs[size][name]) for size in sizes)
-        title = f"{name}: {'; '.join(f'{size:,}' for size in sizes)} {what}"
-        yield Row(
-            title, shown, "", f"about {big / small:,.0f}x at most: {growth:.1f}x", growth <= MOST_GROWTH * big / small
-        )
-
-
-def _shown(cost: Cost) -> str:
-    seconds, memory = cost
-    return (f"{seconds:.1f} s" if seconds >= 0.3 else f"{seconds * 1e3:.1f} ms") + (
-        f", {memory:.0f} MiB" if memory else ""
-    )
-
-
-def scanning(what: str, rig: Path, with_change: bool = False) -> Iterator[Row]:
-    with contextlib.ExitStack() as stack:
-        run = Running(rig, stack)
-        before, busy, began = run.counts(), run.busy(), time.monotonic()
-        run.operate()
-        time.sleep(max(STEADY - (time.monotonic() - began), 0))
-        share, after = (run.busy() - busy) / (time.monotonic() - began), run.counts()
-        scans, missed = (now - was for was, now in zip(before, after, strict=True))
-        ours = f"{share:.1%} of a core; {missed} of {scans + missed} scans missed"
-        yield Row(f"{what}, with an alarm and changes of mode", ours, "", "none missed", not missed)
-        if with_change:
-            run.apply()
-            yield Row("the same, during `hil apply`", f"{run.counts()[1] - after[1]} scans missed", "", "", None)
+def sizeless(folder: Path) -> Iterator[Row]:
+    """Those whose input has no size."""
+    for words in ("new oven FOLDER", "profiles", "token add ann --role viewer --data FOLDER"):
+        cost = command(*(folder if word == "FOLDER" else word for word in words.split()))
+        yield Row(f"`hil {words.split()[0]}`", spelled(cost), "", "", None)
 
 
 def rows() -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        with libmodbus.serving(libmodbus.build(libmodbus.SERVER, folder), preexec_fn=ask_for_real_time) as port:
-            rules = large.expert_rules(49), large.fuzzy_rules(folder / "fuzzy49", 7)
-            # No time includes compiling.
-            rule_base(large.loops(folder / "fuzzy49", 1, 1, port, more="".join(rules)))
-            for count in (1, 10, 100):
-                what = f"{count} Modbus TCP device{'s' * (count > 1)} with a loop each, at 10 Hz"
-                yield from scanning(what, large.loops(folder / f"devices{count}", count, count, port))
-            yield from scanning("1,000 PID loops at 100 Hz", large.loops(folder / "fast", 1000, 2, port, "10 ms"), True)
-            rigs = {n: large.loops(folder / f"tags{n}", n // 2, -(-n // 1000), port) for n in (10, 1000, 10_000)}
-            yield from grown("tags", {n: whole_rig(rig) for n, rig in rigs.items()})
-            rigs = {n: large.loops(folder / f"expert{n}", 1, 1, port, more=large.expert_rules(n)) for n in (49, 5000)}
-            yield from grown("expert rules", {n: rule_base(rig) for n, rig in rigs.items()})
-            places = {sets: folder / f"fuzzy{sets**2}" for sets in (7, 71)}
-            rigs = {n**2: large.loops(at, 1, 1, port, more=large.fuzzy_rules(at, n)) for n, at in places.items()}
-            yield from grown("fuzzy rules", {n: rule_base(rig) for n, rig in rigs.items()})
-        log(large.log(folder / "warm.csv", 2000))
-        yield from grown("rows", {n: log(large.log(folder / f"{n}.csv", n)) for n in (10_000, 10_000_000)})
+    with tempfile.TemporaryDirectory() as name, large.server(folder := Path(name)) as port:
+
+        def rig(place: str, count: int = 1, devices: int = 1, more: str = "") -> Path:
+            return large.loops(folder / place, count, devices, port, more=more)
+
+        def fuzzy(place: str, sets: int) -> Path:
+            return rig(place, more=large.fuzzy_rules(folder / place, sets))
+
+        # So that no time includes compiling.
+        by_tags(rig("warm", 2, more=large.TIERS), 4)
+        by_expert_rules(rig("warm-expert", more=large.expert_rules(2)), 2)
+        by_fuzzy_rules(fuzzy("warm-fuzzy", 3))
+        rigs = {n: rig(f"tags{n}", n // 2, -(-n // 1000), large.TIERS) for n in (10, 1000, 10_000)}
+        yield from grown("tags", {n: by_tags(own, n) for n, own in rigs.items()})
+        yield from grown("devices", {n: by_devices(rig(f"devices{n}", n, n)) for n in (1, 10, 100)})
+        rigs = {n: rig(f"expert{n}", more=large.expert_rules(n)) for n in (49, 5000)}
+        yield from grown("expert rules", {n: by_expert_rules(own, n) for n, own in rigs.items()})
+        yield from grown("fuzzy rules", {n**2: by_fuzzy_rules(fuzzy(f"fuzzy{n}", n)) for n in (7, 71)})
+        yield from sizeless(folder / "new")
