@@ -13,6 +13,7 @@ from controllers.execution.block import Block
 from controllers.execution.durations import spell_duration
 from controllers.execution.expressions.syntax import Expression
 from drivers.protocols import SCHEMES, device_model
+from hil.meanings import meaning
 from hil.rig import sections
 from hil.rig.habits import OrderSection
 from hil.rig.part import part_kinds
@@ -45,7 +46,7 @@ class Reference:
             device = device_model(scheme)
             yield from self._model(f"A `{scheme}://` device", device)
             yield from self._model(_prose(device.tag_keys.__doc__).rstrip("."), device.tag_keys)
-        yield f"\n## Blocks\n\nEach also takes `every`. {_prose(Block.model_fields['every'].description)}"
+        yield f"\n## Blocks\n\nEach also takes `every`. {meaning(Block, 'every')}"
         for name in kinds.shipped(kinds.BLOCKS):
             yield from self._kind(f'`kind = "{name}"`', kinds.shipped_kind(kinds.BLOCKS, name))
         yield "\n## Plants"
@@ -78,7 +79,7 @@ class Reference:
             if not (field.exclude or (name == "every" and issubclass(model, Block))):
                 key = field.alias or name
                 kind = self._words(Annotated[field.annotation, *field.metadata, None], key)
-                yield f"| `{key}` | {kind} | {_default(field, kind)} | {_prose(field.description)} |"
+                yield f"| `{key}` | {kind} | {_default(field, kind)} | {_prose(meaning(model, name))} |"
         nested, self._nested = self._nested, []
         for key, inner in nested:
             yield from self._model(f"A table in `{key}`", inner)

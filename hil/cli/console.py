@@ -6,7 +6,7 @@ import typer
 
 from hil import folders
 from hil.cli.options import Data, Json, answer
-from hil.files import replacing
+from hil.files import write_text
 
 
 def console(
@@ -29,8 +29,8 @@ def console(
     if browser and not as_json:
         # Every user of this machine can read a browser's command line, so the token goes by a private file.
         folders.root().mkdir(parents=True, exist_ok=True)
-        with replacing(pointer := folders.root() / "console.html", 0o600) as file:
-            file.write(f'<!doctype html><meta http-equiv="refresh" content="0; url={html.escape(url)}">')
+        page = f'<!doctype html><meta http-equiv="refresh" content="0; url={html.escape(url)}">'
+        write_text(pointer := folders.root() / "console.html", page, 0o600)
         webbrowser.open(pointer.absolute().as_uri())
 
 

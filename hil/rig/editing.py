@@ -54,22 +54,36 @@ def extend(base: Path, new: Path, values: Values, comment: str = "") -> None:
 
 def with_values(text: str, values: Values, name: str) -> str:
     """The text of the TOML file `name`, with some values changed or added."""
-    wanted, edited = parse_toml(text, name), text.replace("\r\n", "\n")
-    for where, value in values.items():
-        put(wanted, where, value)
-        if not (found := next((new for new in _attempts(edited, where, value) if _holds(new, wanted)), None)):
-            lines = [f"{'.'.join(keys)} = {tomlkit.item(x).as_string()}" for keys, x in values.items()]
-            raise Failure(f"{name} is laid out in a way that cannot be edited safely. Write these by hand:", *lines)
-        edited = found
+    if (edited := _edited(text.replace("\r\n", "\n"), values, name)) is None:
+        lines = [f"{'.'.join(keys)} = {tomlkit.item(x).as_string()}" for keys, x in values.items()]
+        raise Failure(f"{name} is laid out in a way that cannot be edited safely. Write these by hand:", *lines)
     return edited.replace("\n", "\r\n") if "\r\n" in text else edited
 
 
-def _attempts(text: str, where: Where, value: Any) -> Iterator[str]:
+def _edited(text: str, values: Values, name: str) -> str | None:
+    """All at once if that works, since tomlkit takes seconds to read a large file, and else half at a time."""
+    wanted, items = parse_toml(text, name), list(values.items())
+    for where, value in items:
+        put(wanted, where, value)
+    found = next((new for new in _attempts(text, values) if _holds(new, wanted)), None)
+    if found is not None or len(items) < 2:
+        return found
+    half = _edited(text, dict(items[: len(items) // 2]), name)
+    return half and _edited(half, dict(items[len(items) // 2 :]), name)
+
+
+def _attempts(text: str, values: Values) -> Iterator[str]:
     with contextlib.suppress(TOMLKitError, ValueError):
         document = tomlkit.parse(text)
-        _write(document, where, value)
+        for where, value in values.items():
+            _write(document, where, value)
         yield document.as_string()
-    # tomlkit misplaces a new table among dotted keys, so it goes beside those, as one more.
+    if len(values) == 1:
+        yield from _among_dotted(text, *next(iter(values.items())))
+
+
+def _among_dotted(text: str, where: Where, value: Any) -> Iterator[str]:
+    """tomlkit misplaces a new table among dotted keys, so it goes beside those, as one more."""
     for start in range(len(where)):
         line = f"{tomlkit.key(where[start:]).as_string()} = {tomlkit.item(_item(value)).as_string()}\n"
         for sibling in re.finditer(rf"(?m)^[ \t]*{re.escape(where[start])}[ \t]*\.", text):

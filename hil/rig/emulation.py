@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import replace
+from functools import cached_property
 
 from controllers.execution.expressions.operations import Op
 from controllers.execution.expressions.syntax import nearest
@@ -62,14 +63,21 @@ class Emulation:
         self.movable = {name: slot for name, slot in self.movable.items() if slot not in driven}
         self._review.conclude()
 
+    @cached_property
+    def sensed(self) -> set[str]:
+        """The inputs that a virtual PLC fills. The others read back what is written."""
+        names = set[str]()
+        for station in self._rig.equipment.stations.values():
+            flags = station.heartbeat, station.habits.request, station.habits.granted
+            written = {cell for p in (*flags, *(tag.place for tag in station.outputs)) if p for cell in p.cells}
+            names.update(tag.name for tag in station.inputs if written.isdisjoint(tag.place.cells))
+        return names
+
     def served(self) -> list[Served]:
         """Each device as its virtual PLC needs it."""
         devices = []
         for name, station in self._rig.equipment.stations.items():
-            written = {cell for tag in station.outputs for cell in tag.place.cells}
-            habits = station.habits
-            written.update(cell for p in (station.heartbeat, habits.request, habits.granted) if p for cell in p.cells)
-            inputs = [tag for tag in station.inputs if written.isdisjoint(tag.place.cells)]
+            habits, inputs = station.habits, [tag for tag in station.inputs if tag.name in self.sensed]
             sensors = [Point(tag.name, tag.place, self.sensors[tag.name]["raw"]) for tag in inputs]
             actuators = [Point(tag.name, tag.place, self.actuators[tag.name]["raw"]) for tag in station.outputs]
             safe = [tag.limits.safe_raw for tag in station.outputs]

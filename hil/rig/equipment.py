@@ -30,7 +30,7 @@ class Equipment:
 
     def __init__(self, review: Review) -> None:
         self._review = review
-        self.header = review.read(RigSection, ("rig",), review.source.tables.get("rig", {}))
+        self.header = review.read(RigSection, ("rig",), review.tables.get("rig", {}))
         self.name = self.header.name if self.header else ""
         self.period = self.header.period if self.header else 1.0
         self.stations: dict[str, Station] = {}

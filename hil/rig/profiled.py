@@ -19,7 +19,7 @@ def lay_profiles(review: Review) -> list[str]:
 
     A tag whose point cannot be found has its mistake noted, and keeps the key `point`.
     """
-    review.tables = {k: dict(v) if k in _LAID and isinstance(v, dict) else v for k, v in review.source.tables.items()}
+    review.tables = {k: dict(v) if k in _LAID and isinstance(v, dict) else v for k, v in review.tables.items()}
     devices = {name: table for name, _, table in review.entries("devices")}
     only = next(iter(devices)) if len(devices) == 1 else None
     tags: dict[str, list[tuple[Where, Table]]] = {name: [] for name in devices}

@@ -3,8 +3,8 @@
 import copy
 import difflib
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from functools import reduce
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cache, reduce
 from operator import getitem
 from typing import Any, TypeVar
 
@@ -14,6 +14,7 @@ from pydantic_core import ErrorDetails
 from controllers.execution.durations import parse_duration
 from controllers.execution.expressions.syntax import nearest
 from hil.errors import Mistake
+from hil.meanings import meaning
 from hil.rig.source import OPTION, Source, Table, Where
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -34,10 +35,14 @@ class Review:
     def __init__(self, source: Source) -> None:
         self.source = source
         self.tables = source.tables
-        """The source's, until profiles are laid under them."""
+        """The source's, until misspelt sections are put right and profiles are laid under them."""
         self.mistakes: dict[str, None] = {}
+        self._guessed: set[Where] = set()
+        """Tables that the file has under a misspelt heading, which is mistake enough."""
 
     def note(self, section: Where, key: str | None, message: str) -> None:
+        if section[:2] in self._guessed:
+            return
         if message.startswith("missing.") and (slip := self.misspelt(section)):
             message = f"missing. {slip}"
         origin = self.source.origin((*section, key.split(".")[0]) if key else section)
@@ -81,18 +86,29 @@ class Review:
             if key not in known:
                 self.note(section, key, f"unknown key. {advice.get(key.lower()) or nearest(key, known)}")
 
-    def read(self, model: type[Model], section: Where, table: object, beside: Iterable[str] = ()) -> Model | None:
+    def known_sections(self, known: Collection[str]) -> None:
+        """One that is plainly misspelt is read as what was meant, or all that refers to it would be blamed too."""
+        self.unknown_keys((), self.tables, known)
+        for written, tables in self.tables.items():
+            if written not in known and isinstance(tables, dict):
+                for meant in difflib.get_close_matches(written.casefold(), known, n=1, cutoff=0.8):
+                    if isinstance(own := self.tables.get(meant, {}), dict):
+                        self.tables = self.tables | {meant: tables | own}
+                        self._guessed |= {(meant, name) for name in tables.keys() - own.keys()}
+
+    def read(self, model: type[Model], section: Where, table: object, beside: Collection[str] = ()) -> Model | None:
         """A table as its model, or None. `beside` are the keys that another model reads from the same table."""
         if not isinstance(table, dict):
             self.note(section, None, "this must be a table.")
             return None
-        keys = {field.alias or name: None for name, field in model.model_fields.items()}
-        self.unknown_keys(section, table, [*keys, *beside], getattr(model, "misnomers", {}))
+        keys = _keys_of(model)
+        if not all(key in keys or key in beside for key in table):
+            self.unknown_keys(section, table, [*keys, *beside], getattr(model, "misnomers", {}))
         return self.read_own(model, section, table)
 
     def read_own(self, model: type[Model], section: Where, table: Table) -> Model | None:
         """The model's own keys of a table as that model, or None. Other keys are left alone."""
-        keys = {field.alias or name for name, field in model.model_fields.items()}
+        keys = _keys_of(model)
         own = {key: value for key, value in table.items() if key in keys}
         context: Table = {"locate": lambda key, name: self.source.locate((*section, key), name)}
         context |= {"source": self.source, "section": section, "duration": parse_duration}
@@ -110,6 +126,11 @@ class Review:
                 reported.add(key)
                 self.note(section, key or None, _explained(error, model))
         return None
+
+
+@cache
+def _keys_of(model: type[BaseModel]) -> Collection[str]:
+    return {field.alias or name: None for name, field in model.model_fields.items()}
 
 
 def _choices(error: ErrorDetails) -> list[str]:
@@ -142,8 +163,8 @@ def _explained(error: ErrorDetails, model: type[BaseModel]) -> str:
     if kind == "value_error":
         return str(error["ctx"]["error"])
     if kind == "missing":
-        field = model.model_fields.get(str(error["loc"][0])) if len(error["loc"]) == 1 else None
-        return " ".join(f"missing. {field.description or '' if field else ''}".split())
+        key, *inner = map(str, error["loc"])
+        return f"missing. {meaning(model, key) if key in model.model_fields and not inner else ''}".strip()
     if kind == "extra_forbidden":
         return "unknown key."
     if kind == "literal_error" and _choices(error):

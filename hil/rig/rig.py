@@ -56,8 +56,8 @@ class Rig:
         if "duration" in source.tables and not isinstance(source.tables.get("rig"), dict):
             raise Mistake(f"{source.path.name} is a scenario, not a rig file. hil sim and hil test play it.")
         review = self._review = Review(source)
+        review.known_sections((*SECTIONS, *(section for kind in part_kinds() for section in kind.sections), "extends"))
         check_size(review)
-        review.unknown_keys((), source.tables, (*SECTIONS, *(s for k in part_kinds() for s in k.sections), "extends"))
         self.equipment = Equipment(review)
         self.name, self.period = self.equipment.name, self.equipment.period
         self.inputs, self.outputs = self.equipment.inputs, self.equipment.outputs
@@ -195,8 +195,9 @@ class Rig:
 
     def _place_outputs(self) -> None:
         for name, where, table in self._review.entries("outputs"):
-            self._expressions += _readable_expressions(OutputSection, where, table)
-            if tag := self.outputs.get(name):
+            tag = self.outputs.get(name)
+            self._expressions += _readable_expressions(OutputSection, where, vars(tag.keys) if tag else table)
+            if tag:
                 self._check_input(where, "controls", None if tag.keys.controls == NONE else tag.keys.controls)
                 self.limiters[name] = self.program.place(tag.limits)
                 self.program.publish(name, self.limiters[name]["value"])
@@ -219,7 +220,7 @@ class Rig:
             name: (("devices", name, "emulator"), station.keys.emulator)
             for name, station in self.equipment.stations.items()
         }
-        tables[None] = ("emulator",), self.source.tables.get("emulator")
+        tables[None] = ("emulator",), self._review.tables.get("emulator")
         for device, (where, table) in tables.items():
             if table is None:
                 continue
@@ -275,9 +276,9 @@ def _readable_expressions(
 ) -> Iterator[tuple[Where, str, Expression]]:
     """A table's expressions, so that their names are checked even if the rest of it is wrong."""
     for key in _expression_keys(model):
-        if key in table:
+        if (given := table.get(key)) is not None:
             try:
-                yield where, key, parse(table[key])
+                yield where, key, given if isinstance(given, Expression) else parse(given)
             except ValueError:
                 continue
 

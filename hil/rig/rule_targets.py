@@ -100,8 +100,9 @@ class Targets:
             self._rig.program.publish(signal, target.slot)
             others = "".join(f"({text}) if {signal} == {n} else " for n, text in enumerate(target.choices, 1))
             keys = tag.keys.model_copy(update={"source": parse(f"{others}({tag.keys.source.text})")})
-            place = tag.station.outputs.index(tag)
-            self._rig.outputs[target.name] = tag.station.outputs[place] = replace(tag, keys=keys)
+            self._rig.outputs[target.name] = replace(tag, keys=keys)
+        for station in self._rig.equipment.stations.values():
+            station.outputs[:] = [self._rig.outputs[tag.name] for tag in station.outputs]
 
     def _chooser(self, key: Literal["use", "mode"], name: str) -> Target:
         if (key, name) not in self.all:

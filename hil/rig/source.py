@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -142,9 +143,10 @@ def parse_toml(text: str, name: str) -> Table:
     return tables
 
 
-def _no_deeper_than(depth: int, value: object) -> None:
-    if isinstance(value, dict | list):
-        if depth == 0:
-            raise RecursionError
-        for item in value.values() if isinstance(value, dict) else value:
-            _no_deeper_than(depth - 1, item)
+def _no_deeper_than(depth: int, tables: Table) -> None:
+    level: list[Any] = [tables]
+    for _ in range(depth):
+        items = chain.from_iterable(value.values() if isinstance(value, dict) else value for value in level)
+        level = [item for item in items if isinstance(item, (dict, list))]
+    if level:
+        raise RecursionError

@@ -112,8 +112,7 @@ def _mistakes(step: Step, venue: Venue) -> Iterator[tuple[str, str]]:
     for name in step.plant:
         if name not in emulation.movable:
             yield "plant", f"{name!r} is not a signal that a scenario can move. {nearest(name, emulation.movable)}"
-    parts = [*rig.equipment.stations, *rig.inputs, *rig.outputs]
-    if step.repair is not None and step.repair not in parts:
+    if step.repair is not None and step.repair not in (parts := [*rig.equipment.stations, *rig.inputs, *rig.outputs]):
         yield "repair", f"there is no device or tag {step.repair!r}. {nearest(step.repair, parts)}"
 
 
@@ -125,8 +124,7 @@ def _on_tag(fault: Fault, venue: Venue) -> Fault:
     role, kinds = ("input", OF_SENSORS) if name in rig.inputs else ("output", OF_ACTUATORS)
     if fault.kind not in kinds:
         raise ValueError(f"{fault.kind!r} cannot strike the {role} {name}. Write one of {', '.join(kinds)}.")
-    sensed = [point.name for served in venue.emulation.served() for point in served.sensors]
-    if role == "input" and name not in sensed:
+    if role == "input" and name not in venue.emulation.sensed:
         raise ValueError(f"{name} reads back what is written, so it has no sensor. Break the output instead.")
     return fault
 

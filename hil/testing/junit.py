@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
-from hil.files import replacing
+from hil.files import write_text
 from hil.testing.case import Outcome
 
 _ELEMENTS = {"failed": "failure", "error": "error", "skipped": "skipped"}
@@ -33,6 +33,5 @@ def write_junit(path: Path, outcomes: Sequence[Outcome]) -> None:
             # Jenkins and GitLab attach a file that is named in this way.
             ElementTree.SubElement(case, "system-out").text = f"[[ATTACHMENT|{outcome.report}]]"
     ElementTree.indent(root)
-    with replacing(path) as file:
-        file.write('<?xml version="1.0" encoding="utf-8"?>\n')
-        file.write(_NOT_XML.sub("?", ElementTree.tostring(root, "unicode")) + "\n")
+    text = _NOT_XML.sub("?", ElementTree.tostring(root, "unicode"))
+    write_text(path, f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n')

@@ -119,6 +119,32 @@ def test_every_mistake_is_reported_together(tmp_path):
     assert [sum(word in message for message in found) for word in expected] == [1] * len(expected) == [1] * len(found)
 
 
+@pytest.mark.parametrize(
+    ("meant", "written"),
+    [
+        *((f"[{section}s.", f"[{section}.") for section in ("device", "input", "setpoint", "block", "output")),
+        ("[devices.", "[Devices."),
+        ("[rig]", "[Rig]"),
+    ],
+)
+def test_a_misspelt_section_is_one_mistake_and_hides_no_other(tmp_path, meant, written):
+    (tmp_path / "rig.toml").write_text(OVEN.replace(meant, written).replace("temp > 1250", "tmp > 1250"))
+    assert mistakes(tmp_path / "rig.toml") == (
+        f"rig.toml, {written[1:-1]}: unknown key. Did you mean {meant[1:-1]!r}?",
+        "rig.toml, [interlocks.too_hot] when: there is no signal 'tmp'. Did you mean 'temp'?",
+    )
+
+
+def test_a_missing_key_is_given_its_meaning_even_in_a_users_block(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        'from hil import Block\nclass Settings(Block):\n    gain: float\n    """Per °C."""\ndef step(b, dt): b.out = 1'
+    )
+    assert mistakes(oven(tmp_path, 'blocks.mine.kind = "mine.py"\ninterlocks.door = {}')) == (
+        "rig.toml, [blocks.mine] gain: missing. Per °C.",
+        "rig.toml, [interlocks.door] when: missing. The condition that trips.",
+    )
+
+
 def test_a_device_with_outputs_needs_a_heartbeat_or_to_say_that_it_has_none(tmp_path):
     (path := tmp_path / "rig.toml").write_text(OVEN.replace('heartbeat = "40100"', ""))
     assert "[devices.plc] heartbeat: missing" in mistakes(path)[0]
