@@ -11,6 +11,7 @@ from controllers.execution.program import TICK, Call, Program
 RECORD = "record"
 """The name of a stage that copies the program's columns, from the first lane, to a row."""
 
+Lane = NDArray[np.float64]
 Rows = NDArray[np.float64]
 _NO_ROWS = np.empty((0, 0))
 

@@ -4,16 +4,14 @@ import math
 from collections.abc import Iterable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from controllers.execution.blocks import expression
-from controllers.execution.engine import Sequence
+from controllers.execution.engine import Lane, Sequence
 from controllers.execution.program import TICK, Field, Placed, Role
+from hil.changes.holds import Holds
 from hil.changes.layout import Key, named_fields, wiring_of
 from hil.rig.assembly import Assembly
 from hil.rig.parts.rules import Rules
-
-Lane = NDArray[np.float64]
 
 
 class Carry:
@@ -37,7 +35,7 @@ class Carry:
         moved = self._downstream(changed | rescaled)
         primed, outputs = self._between(changed | rescaled | moved)
         self._restarted = [blocks[name]["first"] for name in self._measuring(moved) & primed]
-        self._targets = list(new.rig.part(Rules).targets.all.values())
+        self._holds = Holds(old, new)
         self.slots: dict[int, int] = {}
         """The new slot of each old one that means the same."""
         carried, settled, known = [], [], named_fields(old)
@@ -59,7 +57,8 @@ class Carry:
         self._cycle = math.lcm(*(placed.every for placed in blocks.values()))
         # What the dry scans do to anything else is undone.
         keep = [s for name in primed | fresh for field in blocks[name].fields.values() for s in field.slots]
-        self._own = np.array(sorted(set(keep) - {target.slot for target in self._targets}), np.intp)
+        ruled = {target.slot for target in new.rig.part(Rules).targets.all.values()}
+        self._own = np.array(sorted(set(keep) - ruled), np.intp)
 
     def over(self, old: Lane, new: Lane, scan: Sequence, driven: Iterable[str] = ()) -> None:
         """`new` is as its program starts, and `scan` runs on it. `old` is not changed.
@@ -70,8 +69,7 @@ class Carry:
         for slot in (self._old.rig.setpoints[name][1]["value"] for name in driven):
             if slot in self.slots:
                 new[self.slots[slot]] = old[slot]
-        for target in self._targets:
-            target.hold_again(new.item, new.put)
+        self._holds.over(old, new, scan)
         if not self._primes:
             return
         clean = new.copy()
@@ -80,8 +78,8 @@ class Carry:
             # At this tick every slow block is due.
             new[TICK] = int(max(old[TICK], 0)) // self._cycle * self._cycle - 1
             scan.run()
+        new[self._settled[1]] = old[self._settled[0]]
         clean[self._own] = new[self._own]
-        clean[self._settled[1]] = old[self._settled[0]]
         clean[self._engaged] = False
         new[:] = clean
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from controllers.execution.engine import RECORD, Engine
+from controllers.execution.engine import RECORD, Engine, Lane
 from controllers.execution.safety import guard
 from drivers.tags import Image
-from hil.changes.carry import Carry, Lane
+from hil.changes.carry import Carry
 from hil.changes.layout import Terminals
 from hil.panel import ARMED, Panel
 from hil.rig.assembly import Assembly

@@ -37,8 +37,7 @@ class RuleModeDesk(Desk):
 
     def notice(self) -> None:
         for target in self._targets:
-            winner = int(self.panel.get(target.hold["winner"]))
-            wish, armed = target.wishes[winner - 1] if winner else None, self._is_armed(target.name)
+            wish, armed = self._wish(target), self._is_armed(target.name)
             last, was_armed = self._obeyed.get(target.name, (None, armed))
             self._obeyed[target.name] = wish, armed
             if not armed and target.name in self._debts:
@@ -55,13 +54,23 @@ class RuleModeDesk(Desk):
         return {name: {"rule": debt["rule"], "before": debt["before"]["mode"]} for name, debt in self._debts.items()}
 
     def kept(self) -> dict[str, Any]:
-        return {name: debt for name, debt in self._debts.items() if not self._is_overruled(name)}
+        debts = {name: debt for name, debt in self._debts.items() if not self._is_overruled(name)}
+        wished = (name for name, (wish, _) in self._obeyed.items() if wish and name not in self._refusals)
+        return {name: {"overruled": True} for name in wished} | debts
 
     def restore(self, kept: dict[str, Any], outage: float | None) -> None:
         # No output is kept over a restart.
         forget = {} if outage is None else {"output": None}
-        for name in (target.name for target in self._targets if target.name in kept):
-            self._debts[name] = kept[name] | {key: kept[name][key] | forget for key in ("before", "left")}
+        for target in (target for target in self._targets if target.name in kept):
+            name, entry = target.name, kept[target.name]
+            if "overruled" not in entry:
+                self._debts[name] = entry | {key: entry[key] | forget for key in ("before", "left")}
+            elif outage is None:
+                # A live change is no new firing, so the loop stays as the operator has put it.
+                self._obeyed[name] = self._wish(target), self._is_armed(name)
+
+    def _wish(self, target: Target) -> Wish | None:
+        return target.wishes[winner - 1] if (winner := int(self.panel.get(target.hold["winner"]))) else None
 
     def _give(self, target: Target, wish: Wish, armed: bool) -> None:
         name, order = target.name, target.choices[int(self.panel.get(target.slot)) - 1]

@@ -47,7 +47,7 @@ class RuleDesk(Desk):
         self._recent: deque[dict[str, Any]] = deque(maxlen=MOST_LISTED)
 
     def flags(self) -> Sequence[int]:
-        return [self._part.firing["news"], *self._rivals, *self._overrulings, *self._disputes]
+        return [self._part.agenda["news"], *self._rivals, *self._overrulings, *self._disputes]
 
     def notice(self) -> None:
         holding, restless = self._field("holding"), self._field("restless") > 0
@@ -168,7 +168,7 @@ class RuleDesk(Desk):
         return target.wishes[int(self._lane[target.hold[key]]) - 1].rule
 
     def _field(self, name: str) -> Any:
-        first = self._part.firing[name]
+        first = self._part.agenda[name]
         return self._lane[first : first + len(self._rules)]
 
     def _among(self, marks: Any) -> list[Rule]:

@@ -8,7 +8,7 @@ from controllers.execution.block import Block, Fields, Fixed, Memory, State, cli
 
 class Settings(Block):
     wishes: list[str]
-    """In words. A live change carries the state over only if these are the same."""
+    """In words, so that a live change does not take one target's block for another's."""
     priority: list[float]
     keep: list[bool]
 

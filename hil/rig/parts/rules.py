@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 from pydantic import Field, PlainValidator
 
 from controllers.coordination.alarm import Priority
-from controllers.coordination.rules import firing, hold
+from controllers.coordination.rules import agenda, hold
 from controllers.coordination.rules.base import Fact, Rule, RuleBase
 from controllers.coordination.rules.chaining import Chaining, publish_facts
 from controllers.coordination.rules.contradictions import contradictions
@@ -86,7 +86,7 @@ class Rules(Part):
         self.facts: dict[str, Fact] = {}
         self.descriptions: dict[str, str] = {}
         self.targets = Targets(rig)
-        self.firing: Placed
+        self.agenda: Placed
         self.chaining: Chaining
         entries = list(review.entries("rules"))
         if len(entries) > MOST_RULES:
@@ -130,8 +130,8 @@ class Rules(Part):
     def after_outputs(self, assembly: "Assembly") -> None:
         if self.keys:
             conditions = [self.chaining.conditions[rule].slot for rule in self.keys]
-            settings = firing.Settings(rules=list(self.by_name))
-            self.firing = self.rig.program.add(stage := self.rig.circuit.stage, settings, condition=conditions)
+            settings = agenda.Settings(rules=list(self.by_name))
+            self.agenda = self.rig.program.add(stage := self.rig.circuit.stage, settings, condition=conditions)
             # Copies, since a desk is woken by what a scan changes, and arming comes between two.
             self.armed = [self.rig.program.operate(stage, Op.COPY, group.armed) for group in assembly.groups.values()]
             # All are worked out before any is given, so the order of the rules does not matter.
@@ -228,7 +228,7 @@ class Rules(Part):
                 feeds["free"] = program.signals["armed"]
         values = [wish.value for wish in wishes]
         feeds["wanted"] = [program.constant(v) if isinstance(v, float) else lowering.lower(v).slot for v in values]
-        feeds["holding"] = [self.firing["holding"] + self.numbers[wish.rule] for wish in wishes]
+        feeds["holding"] = [self.agenda["holding"] + self.numbers[wish.rule] for wish in wishes]
         feeds["certainty"] = [self.chaining.strengths[wish.rule].slot for wish in wishes]
         program.call(circuit.stage, placed, feeds_of(placed, **feeds))
 

@@ -1,4 +1,4 @@
-"""Which rules hold, and which of them keep changing their minds."""
+"""The agenda: which rules hold, and which of them keep changing their minds."""
 
 import math
 from typing import ClassVar
@@ -8,6 +8,8 @@ from controllers.execution.block import Block, Fields, Fixed, Memory, State
 CHANGES = 10
 CALM_SCANS = 20
 """A rule is restless once it has changed CHANGES times more than once in each CALM_SCANS scans."""
+OF_A_RULE = ("holding", "blind", "unrest", "restless", "firings")
+"""The arrays of state, with an item for each rule."""
 
 
 class Settings(Block):
@@ -18,8 +20,7 @@ class Settings(Block):
 
     def memory(self, period: float) -> Memory:
         zeros = [0.0] * len(self.rules)
-        state = {name: State(zeros) for name in ("holding", "blind", "unrest", "restless", "firings")}
-        return {"condition": Fixed(zeros), "news": State(), **state}
+        return {"condition": Fixed(zeros), "news": State(), **{name: State(zeros) for name in OF_A_RULE}}
 
 
 def step(b: Fields, dt: float) -> None:
