@@ -8,7 +8,7 @@ import math
 from typing import ClassVar
 
 from controllers.coordination.zone import Range, is_held, zones_memory
-from controllers.execution.block import FREE, LIMITED, OVERRIDDEN, Block, Fields, Input, Memory, State, clip
+from controllers.execution.block import FREE, LIMITED, OVERRIDDEN, Block, Fields, Fixed, Input, Memory, State, clip
 
 MOST_ROUNDS = 200
 CLOSE = 1e-9
@@ -25,24 +25,38 @@ class Settings(Block):
     """Whether each zone's output may lag behind its share."""
     reserve: float
     """What rounding to the outputs' raw numbers can add to the total."""
+    transfer: list[float]
+    """Each zone's demand fades in over this time, in its output's stead: a fade after the limit could break it."""
 
-    results: ClassVar = ("price", "asked", "total")
+    results: ClassVar = ("price", "asked", "total", "excess")
     sees_bad: ClassVar = True
 
     def memory(self, period: float) -> Memory:
-        return zones_memory(self.ranges) | {"last_price": State()}
+        count = len(self.demand)
+        return zones_memory(self.ranges) | {
+            # What each zone's output has been given in manual, and whether it already follows its share.
+            "by_hand": Fixed([math.nan] * count),
+            "engaged": Fixed([1.0] * count),
+            **{name: State([0.0] * count) for name in ("bump", "fading", "wanted")},
+            **{name: State() for name in ("last_price", "is_over")},
+            "last_limit": State(math.nan),
+        }
 
 
 def step(b: Fields, dt: float) -> None:
+    _weigh_last_scan(b)
     room, dearest, known = b.limit - b.reserve, 0.0, not math.isnan(b.limit)
     asked = 0.0
     for i in range(len(b.demand)):
+        _fade(b, i, dt)
         if _bids(b, i):
             known = known and b.weight[i] > 0
-            dearest = max(dearest, (b.demand[i] - b.low[i]) * b.weight[i] / b.draw[i])
-            asked += b.draw[i] * clip(b.demand[i], b.low[i], b.high[i])
+            dearest = max(dearest, (b.wanted[i] - b.low[i]) * b.weight[i] / b.draw[i])
+            asked += b.draw[i] * clip(b.wanted[i], b.low[i], b.high[i])
         else:
-            b.granted[i] = b.taken[i] if is_held(b, i) else b.low[i]
+            b.granted[i] = b.low[i] if math.isnan(b.taken[i]) else b.taken[i]
+            if b.by_hand[i] > b.granted[i]:
+                b.granted[i] = b.by_hand[i]
             room -= b.draw[i] * b.granted[i]
             asked += b.draw[i] * b.granted[i]
     if not known:
@@ -55,13 +69,34 @@ def step(b: Fields, dt: float) -> None:
     total = 0.0
     for i in range(len(b.demand)):
         total += b.draw[i] * b.granted[i]
-        own = clip(b.demand[i], b.low[i], b.high[i])
-        b.verdict[i] = OVERRIDDEN if b.granted[i] < own else FREE if own == b.demand[i] else LIMITED
+        own = clip(b.wanted[i], b.low[i], b.high[i])
+        b.verdict[i] = OVERRIDDEN if b.granted[i] < own else FREE if own == b.wanted[i] else LIMITED
     b.asked, b.total = asked, total
 
 
+def _weigh_last_scan(b: Fields) -> None:
+    drawn = 0.0
+    for i in range(len(b.taken)):
+        drawn += b.draw[i] * b.taken[i]
+    b.is_over = drawn - b.last_limit > CLOSE * abs(drawn)
+    b.excess, b.last_limit = drawn - b.last_limit if b.is_over else 0.0, b.limit
+
+
+def _fade(b: Fields, i: int, dt: float) -> None:
+    """A controller with no state to track with starts from the present value too."""
+    bump = b.taken[i] - clip(b.demand[i], b.low[i], b.high[i])
+    if math.isnan(bump) or (_bids(b, i) and b.engaged[i]):
+        b.fading[i] = max(b.fading[i] - dt, 0.0)
+    else:
+        b.bump[i], b.fading[i] = bump, b.transfer[i]
+    b.wanted[i], b.shift[i] = b.demand[i], 0.0
+    if b.fading[i] > 1e-6 * dt and _bids(b, i):
+        b.shift[i] = b.bump[i] * b.fading[i] / b.transfer[i]
+        b.wanted[i] = clip(b.demand[i], b.low[i], b.high[i]) + b.shift[i]
+
+
 def _bids(b: Fields, zone: int) -> bool:
-    return not (is_held(b, zone) or math.isnan(b.demand[zone]))
+    return math.isnan(b.by_hand[zone]) and not (is_held(b, zone) or math.isnan(b.demand[zone]))
 
 
 def _answers(b: Fields, price: float) -> tuple[float, float]:
@@ -69,7 +104,7 @@ def _answers(b: Fields, price: float) -> tuple[float, float]:
     drawn, slope = 0.0, 0.0
     for i in range(len(b.demand)):
         if _bids(b, i):
-            wish = b.demand[i] - price * b.draw[i] / b.weight[i]
+            wish = b.wanted[i] - price * b.draw[i] / b.weight[i]
             b.granted[i] = clip(wish, b.low[i], b.high[i])
             drawn += b.draw[i] * b.granted[i]
             if b.granted[i] == wish:

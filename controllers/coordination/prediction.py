@@ -88,9 +88,9 @@ def _predict(b: Fields) -> float:
         for k in range(int(b.first_link[i]), int(b.first_link[i + 1])):
             shift -= b.at_once[k] * _move(b, k) + b.later[k] * b.lagged[k]
         b.shift[i] = shift
-        b.granted[i] = b.taken[i] if is_held(b, i) else clip(b.demand[i] + shift, b.low[i], b.high[i])
+        b.granted[i] = clip(b.demand[i] + shift, b.low[i], b.high[i])
         b.verdict[i] = FREE if b.granted[i] == b.demand[i] + shift or is_held(b, i) else LIMITED
-        move = b.granted[i] - b.rest[i]
+        move = (b.taken[i] if is_held(b, i) else b.granted[i]) - b.rest[i]
         if not math.isnan(move):
             change = max(change, abs(move - b.moves[int(b.now), i]) / (1 + abs(move)))
             b.moves[int(b.now), i] = move

@@ -1,5 +1,6 @@
 """`[shared_limits.NAME]`: zones that draw on one supply of fuel or power."""
 
+import math
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
@@ -7,6 +8,7 @@ from pydantic import Field, field_validator
 
 from controllers.coordination import balance
 from controllers.execution.block import Input, Section
+from controllers.execution.expressions.operations import Op
 from controllers.execution.expressions.syntax import Expression
 from hil.rig import zoned
 from hil.rig.review import Review
@@ -14,6 +16,7 @@ from hil.rig.source import Where
 from hil.rig.station import OutputTag
 
 if TYPE_CHECKING:
+    from hil.rig.assembly import Assembly
     from hil.rig.rig import Rig
 
 SINGLE_PRECISION = 2.0**-24
@@ -40,7 +43,8 @@ class LimitSection(Section):
 
     limit: Input
     """The most that the zones may draw together. `NAME.asked` is what they would draw with no limit, `NAME.total` what
-    they do draw, and `NAME.price` is above zero while the limit binds."""
+    they do draw, and `NAME.price` is above zero while the limit binds. `NAME.excess` is what they drew over the limit
+    in the scan before, and raises an alarm."""
     zones: dict[str, SharingZone]
     """The zones that draw on it. Each one's share is the signal `NAME.ZONE`."""
 
@@ -57,6 +61,21 @@ class SharedLimits(zoned.Zoned):
             keys = review.read(LimitSection, where, table | {"zones": zones})
             if keys and zones:
                 self._share(name, where, keys, zones)
+
+    def before_blocks(self, assembly: "Assembly") -> None:
+        program, stage = self.rig.program, self.rig.circuit.stage
+        for name, (coordinator, zones) in self.coordinators.items():
+            for i, own in enumerate(zones):
+                if not (tag := self.output_of(f"{name}.{own}")):
+                    continue
+                limiter, by_hand = self.rig.limiters[tag.name], coordinator["by_hand"] + i
+                program.operate(
+                    stage, Op.IF, limiter["manual"], limiter["by_hand"], program.constant(math.nan), into=by_hand
+                )
+                # One that rules can give another source has to fade that in by itself.
+                if self.rig.outputs[tag.name].keys.source.name:
+                    program.operate(stage, Op.COPY, limiter["engaged"], into=coordinator["engaged"] + i)
+                    program.values[limiter["transfer"]] = 0.0
 
     def cautions(self) -> list[str]:
         shares = [(name, f"{name}.{own}") for name, (_, zones) in self.coordinators.items() for own in zones]
@@ -93,6 +112,7 @@ class SharedLimits(zoned.Zoned):
             draw=draws,
             weight=[zone.weight for zone in zones.values()],
             slow=[not tag or bool(tag.limits.rate or tag.limits.dwell) for tag in outputs],
+            transfer=[tag.limits.transfer if tag else 0.0 for tag in outputs],
             reserve=sum(draw * _rounding(tag) for draw, tag in zip(draws, outputs, strict=True) if tag),
         )
         self.place(name, where, settings, {own: zone.demand for own, zone in zones.items()})

@@ -158,3 +158,45 @@ def test_a_wrong_prediction_is_named(tmp_path, changes, message):
 def test_a_share_that_reaches_no_output_is_warned_of(tmp_path):
     rig = Rig.load(rig_file(tmp_path, three_loops().replace('source = "gas.z1"', 'source = "loop1"')))
     assert rig.warnings == ["gas: no output takes gas.z1, so that zone is not held to the limit"]
+
+
+def two_zones(more=""):
+    text = setpoints(most=100) + 'shared_limits.gas = { limit = "most", zones.a.demand = 30, zones.b.demand = 60 }\n'
+    return text + output("a", 0, "gas.a") + output("b", 1, "gas.b", more=more)
+
+
+def alarms(run):
+    return [entry.alarm.text for entry in run.simulation.panel.annunciator.entries.values()]
+
+
+def test_the_others_make_room_in_the_very_scan_that_an_output_is_raised_by_hand(tmp_path):
+    run = played(tmp_path, "40 s", two_zones(), step(20, mode='loop = "a", mode = "manual", output = 80'))
+    assert (run["a"][-1], run["b"][-1]) == pytest.approx((80, 20), abs=0.02)
+    assert (run["a"] + run["b"]).max() <= 100
+    assert alarms(run) == []
+
+
+def test_a_limit_that_is_broken_by_hand_raises_an_alarm_until_it_is_kept_again(tmp_path):
+    steps = step(20, mode='loop = "a", mode = "manual", output = 80', set="most = 70")
+    run = played(tmp_path, "30 s", two_zones(), steps)
+    assert (run["a"][-1], run["b"][-1], run["gas.excess"][-1]) == (80, 0, 10)
+    assert alarms(run) == ["gas: the zones draw more than their limit (gas.excess = 10), with a in manual"]
+    run = played(tmp_path, "40 s", two_zones(), steps + step(30, mode='loop = "a", mode = "auto"'))
+    assert (run["a"] + run["b"])[31:].max() <= 70
+    assert run.simulation.panel.annunciator.texts() == []
+
+
+def test_a_valve_that_is_too_slow_for_a_falling_limit_raises_the_alarm(tmp_path):
+    run = played(tmp_path, "85 s", two_zones(", rate = 1"), step(80, set="most = 20"))
+    assert not run["gas.excess"][:80].any()
+    assert "more than their limit" in alarms(run)[0]
+
+
+PREDICTED = "predictions.gas.zones = { a = { demand = 30, neighbours.b.gain = 0.01 }, b.demand = 60 }\n"
+
+
+@pytest.mark.parametrize("text", [two_zones(), PREDICTED + output("a", 0, "gas.a") + output("b", 1, "gas.b")])
+def test_a_zone_whose_controller_has_no_state_is_armed_without_a_bump(tmp_path, text):
+    run = played(tmp_path, "20 s", text)
+    assert np.diff(run["b"], prepend=0).max() <= 6.01
+    assert run["b"][-1] == 60
