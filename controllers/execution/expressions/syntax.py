@@ -3,6 +3,7 @@
 import ast
 import bisect
 import difflib
+import keyword
 import math
 import unicodedata
 import warnings
@@ -94,6 +95,9 @@ def parse(source: object) -> Expression:
     text = " ".join(str(source).split())
     if len(text) > LONGEST:
         raise ValueError(f"the expression is longer than {LONGEST} characters. Split it into blocks.")
+    if source == text and text.isascii() and text.isidentifier() and not (text in CONSTANTS or keyword.iskeyword(text)):
+        # Most are one name, and the parser takes ten times as long.
+        return Expression(text, ast.Name(text), (text,), (text,))
     try:
         with warnings.catch_warnings(action="ignore"):
             # Line by line, so that a comment in a long expression ends with its line.

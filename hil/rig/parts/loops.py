@@ -79,7 +79,7 @@ class Loop:
 
 
 def is_controller(placed: Placed) -> bool:
-    return "pv" in placed.fields and "sp" in placed.fields and "out" in placed.results and placed.tracks
+    return placed.tracks and "pv" in placed.layout.fields and "sp" in placed.layout.fields and "out" in placed.results
 
 
 def wire(placed: Placed, key: str) -> Expression | None:
