@@ -35,7 +35,7 @@ class SettingError(ValueError):
 class Keys(BaseModel):
     """The keys that a protocol adds to a table of the rig file."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, defer_build=True)
 
 
 Seconds = Annotated[float, BeforeValidator(lambda text, info: info.context["duration"](text)), "duration"]

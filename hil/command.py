@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 Answer = dict[str, Any]
 
 
-class Command(Section):
+class Command(Section, use_attribute_docstrings=True):
     verb: ClassVar[str]
     role: ClassVar[Role] = "operator"
     """The least that may give it. A viewer's command is a question, and changes nothing."""
