@@ -60,16 +60,19 @@ class Annunciator:
     def show(self, owner: str, wrong: Mapping[str, Alarm | str], lingering: bool = False) -> None:
         """Take all that an owner finds wrong now, by lasting names. A `lingering` alarm clears only after a while."""
         named = {self._name(owner, key): Alarm(a) if isinstance(a, str) else a for key, a in wrong.items()}
-        changed, now = False, self._now()
+        changed, now = bool(back := self._going.keys() & named.keys()), self._now()
+        for name in back:
+            del self._going[name]
+        news = {n: a for n, a in named.items() if not ((e := self.entries.get(n)) and e.active and e.alarm is a)}
         # Those that come in one scan are all first, since nothing tells them apart.
-        beaten = {entry.alarm.first_out for entry in self.entries.values() if entry.since != now} if named else set()
-        for name, alarm in named.items():
-            changed |= self._going.pop(name, None) is not None
-            changed |= self._raise(name, alarm, owner, bool(alarm.first_out) and alarm.first_out not in beaten)
+        beaten = {entry.alarm.first_out for entry in self.entries.values() if entry.since != now} if news else set()
+        for name, alarm in news.items():
+            is_first = bool(alarm.first_out) and alarm.first_out not in beaten
+            changed |= self._raise(name, Entry(alarm, owner, now, is_first=is_first))
         for name in sorted(self._shown[owner] - named.keys() - self._going.keys()):
             changed = True
             if lingering:
-                self._going[name] = self._now() + CLEARS_AFTER
+                self._going[name] = now + CLEARS_AFTER
             else:
                 self._clear(name)
         if changed:
@@ -174,16 +177,16 @@ class Annunciator:
         taken = key in self.entries and self.entries[key].owner != owner
         return f"{owner} {key}" if taken or f"{owner} {key}" in self._shown[owner] else key
 
-    def _raise(self, name: str, alarm: Alarm, owner: str, is_first: bool) -> bool:
-        before = self.entries.get(name)
+    def _raise(self, name: str, entry: Entry) -> bool:
+        before, alarm = self.entries.get(name), entry.alarm
         if before and before.active and _PRIORITIES.index(alarm.priority) >= _PRIORITIES.index(before.alarm.priority):
             changed, before.alarm = before.alarm != alarm, alarm
             return changed
-        first = before.is_first if before else is_first
-        self.entries.pop(name, None)
-        count = before.count + 1 if before and not before.acknowledged else 1
-        self.entries[name] = Entry(alarm, owner, self._now(), is_first=first, count=count)
-        self._shown[owner].add(name)
+        if before:
+            entry.is_first, entry.count = before.is_first, 1 if before.acknowledged else before.count + 1
+            del self.entries[name]
+        self.entries[name] = entry
+        self._shown[entry.owner].add(name)
         self._tell("alarm", name)
         return True
 

@@ -1,12 +1,13 @@
 """Puts words to the rig file's alarms, and tells of the whole list."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from controllers.coordination import alarm
 from controllers.execution.expressions.syntax import Expression
+from controllers.execution.program import Placed
 from hil.annunciator import Alarm
 from hil.desk import Desk
 from hil.rig.parts.alarms import Alarms
@@ -16,6 +17,27 @@ if TYPE_CHECKING:
     from hil.rig.rig import Rig
 
 MOST_READINGS = 4
+
+
+class _Wording(NamedTuple):
+    """What can be said of an alarm before it comes, since a flood must be put into words between two scans."""
+
+    name: str
+    keys: alarm.Settings
+    placed: Placed
+    reads: list[str]
+    above: str
+    below: str
+
+    @classmethod
+    def of(cls, name: str, keys: alarm.Settings, placed: Placed) -> "_Wording":
+        reads = dict.fromkeys(n for key, _, source in placed.inputs if key != "suppress" for n in source.reads)
+        plain = keys.description or ("when" in keys.model_fields_set and _spelled(keys.when))
+        above, below = (
+            f"{name}: {plain or f'{_spelled(keys.value)} is {side} {_spelled(getattr(keys, side))}'}"
+            for side in ("above", "below")
+        )
+        return cls(name, keys, placed, list(reads), above, below)
 
 
 class AlarmDesk(Desk):
@@ -34,7 +56,9 @@ class AlarmDesk(Desk):
             for key in ("state", "suppressed")
         )
         self._faults, self._seen = panel.diagnosis.flags, b""
-        self._raised: dict[str, tuple[float, Alarm]] = {}
+        self._wordings = [_Wording.of(name, keys, placed) for name, (keys, placed) in self._part.alarms.items()]
+        self._told = np.zeros(len(self._names))
+        self._raised: dict[str, Alarm] = {}
         self._kept: tuple[int, dict[str, Any]] = -1, {}
         self._list.on_change = self._changed
 
@@ -45,12 +69,14 @@ class AlarmDesk(Desk):
         if (faults := self._lane.take(self._faults).tobytes()) != self._seen:
             self._seen = faults
             self.panel.survey()
-        states, before, self._raised = self._lane.take(self._states), self._raised, {}
-        for index in np.flatnonzero(states):
-            name, state = self._names[index], states[index]
-            was = before.get(name)
-            self._raised[name] = was if was and was[0] == state else (state, self._worded(name, state))
-        self._list.show(self.name, {name: raised for name, (_, raised) in self._raised.items()})
+        before, self._told = self._told, self._lane.take(self._states)
+        changed = np.flatnonzero(self._told != before)
+        for index, state in zip(changed.tolist(), self._told[changed].tolist(), strict=True):
+            if state:
+                self._raised[self._names[index]] = self._worded(self._wordings[index], state)
+            else:
+                del self._raised[self._names[index]]
+        self._list.show(self.name, self._raised)
         self._list.expire()
 
     def status(self) -> dict[str, Any]:
@@ -84,23 +110,16 @@ class AlarmDesk(Desk):
                 self.panel.put(slot, value)
         self.panel.tiers.touch(self)
 
-    def _worded(self, name: str, state: float) -> Alarm:
-        keys, placed = self._part.alarms[name]
-        reads = list(dict.fromkeys(n for key, _, source in placed.inputs if key != "suppress" for n in source.reads))
+    def _worded(self, wording: _Wording, state: float) -> Alarm:
+        name, keys, placed, reads, above, below = wording
+        get, diagnosis = self.panel.get, self.panel.diagnosis
         if state == alarm.UNKNOWN:
-            bad = [sensor for sensor in self.rig.circuit.sensors_of(reads) if self.panel.diagnosis.fault(sensor)]
+            bad = [sensor for sensor in self.rig.circuit.sensors_of(reads) if diagnosis.fault(sensor)]
             text = f"{name} cannot be judged, since {f'{bad[0]} is bad' if bad else 'it has no good value'}"
         else:
-            readings = ", ".join(map(self.panel.diagnosis.shown, reads[:MOST_READINGS]))
-            text = f"{name}: {keys.description or self._condition(name)}" + (f" ({readings})" if readings else "")
+            text = above if get(placed["value"]) > get(placed["above"]) - keys.deadband else below
+            text += f" ({', '.join(map(diagnosis.shown, reads[:MOST_READINGS]))})" if reads else ""
         return Alarm(text, keys.priority, keys.first_out, keys.longest_shelf)
-
-    def _condition(self, name: str) -> str:
-        keys, placed = self._part.alarms[name]
-        if "when" in keys.model_fields_set:
-            return _spelled(keys.when)
-        side = "above" if self.panel.get(placed["value"]) > self.panel.get(placed["above"]) - keys.deadband else "below"
-        return f"{_spelled(keys.value)} is {side} {_spelled(getattr(keys, side))}"
 
 
 def _spelled(source: Expression | float) -> str:

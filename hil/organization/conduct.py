@@ -14,7 +14,7 @@ from controllers.organization.problem import Claims, Problem
 from hil.organization.assignment import Assignment, Json, Stage, Step
 from hil.organization.board import Board
 from hil.organization.follower import Follower
-from hil.organization.question import Outlook, described
+from hil.organization.question import Outlook, described, prepare
 from hil.organization.repertoire import Repertoire
 from hil.organization.wiring import Wiring
 
@@ -40,6 +40,7 @@ class Conduct:
         self.given = 0
         self.asking: object = None
         """Stands for the question whose answer the task awaits."""
+        prepare(repertoire)
 
     def outlook(self, name: str, parameters: dict[str, float], fresh: bool) -> Outlook:
         signal = self.board.signal if fresh else self.board.last_known

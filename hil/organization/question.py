@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from controllers.coordination.experience import LEAST, Experience, usual_factor
 from controllers.execution.expressions.syntax import Expression
 from controllers.organization.problem import Claims, Operation
-from controllers.organization.reckoning import reckon
+from controllers.organization.reckoning import lowered, reckon
 from hil.organization.assignment import Json
 from hil.organization.repertoire import Repertoire
 from hil.organization.wiring import Wiring
@@ -119,6 +119,14 @@ class Outlook:
         cost = max(_number(reckon(takes or 1.0 if keys.cost is None else keys.cost, self.value), 1.0), LEAST)
         factor = own.factor or usual.get(action.makes) or usual.get(self.repertoire.coordinator(action.name)) or 1.0
         return Forecast(cost, takes, cost * factor, own.duration(takes))
+
+
+def prepare(repertoire: Repertoire) -> None:
+    """Before the rig scans: do the slow part of reckoning what every plan is asked about."""
+    forecasts = (x for keys in repertoire.operations.values() for x in (keys.cost, keys.takes, keys.after))
+    for source in (*forecasts, *(keys.when for keys in repertoire.facts.values())):
+        if isinstance(source, Expression):
+            lowered(source)
 
 
 def described(action: Operation, cost: float, takes: float) -> Json:
