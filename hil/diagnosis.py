@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from controllers.execution.durations import spell_duration
+from controllers.execution.expressions.lowering import Term
 from controllers.execution.program import TIME
 from controllers.execution.safety import guard, reading
 from controllers.execution.safety.scaling import to_value
 from drivers.tags import Image
+from hil.bad_arithmetic import why_not_finite
 from hil.flags import Flags
 from hil.rig.assembly import Assembly, Group, Watch
 from hil.rig.station import InputTag
@@ -61,7 +63,7 @@ class Diagnosis:
         for tag in group.outputs:
             if tag.keys.readback and math.isnan(self._slots[self.rig.limiters[tag.name]["present"]]):
                 sensors = self.rig.circuit.sensors_of(tag.keys.readback.reads)
-                found.append(self._bad(sensors, f"the readback of {tag.name}"))
+                found.append(self._bad(sensors, self._assembly.presents[tag.name], f"the readback of {tag.name}"))
         return found
 
     def cause(self, group: Group) -> tuple[str, list[str]]:
@@ -89,9 +91,9 @@ class Diagnosis:
             fault = self.write_faults.get((group.name, watch.name), "no reply")
             return f"writes to {watch.name} are not confirmed: {fault}"
         if watch.kind == "source":
-            return self._bad(watch.sensors, f"the source of {watch.name}")
+            return self._bad(watch.sensors, watch.term, f"the source of {watch.name}")
         if finding == guard.BAD:
-            return self._bad(watch.sensors, f"interlock {watch.name}")
+            return self._bad(watch.sensors, watch.term, f"interlock {watch.name}")
         keys = self.rig.interlocks[watch.name]
         readings = ", ".join(self.shown(name) for name in keys.when.reads[:MOST_NAMED])
         description = f"{keys.description}: " if keys.description else ""
@@ -135,9 +137,10 @@ class Diagnosis:
             if (lapse := self._lapses.get(name)) and self._slots[TIME] - lapse[0] <= self.rig.inputs[name].station.grace
         }
 
-    def _bad(self, sensors: list[str], what: str) -> str:
+    def _bad(self, sensors: list[str], term: Term, what: str) -> str:
         faults = list(self._blamed(sensors).values())
         if not faults:
-            return f"{what} has no finite value, though its inputs are good. Check its blocks and arithmetic"
+            why = why_not_finite(term, self.rig.circuit, self._slots)
+            return f"{what} has no finite value, though its inputs are good: {why}"
         more = f" and {len(faults) - MOST_NAMED} more" if len(faults) > MOST_NAMED else ""
         return f"{', '.join(faults[:MOST_NAMED])}{more}, and {what} needs it"

@@ -34,6 +34,8 @@ class Watch:
     placed: Placed
     sensors: list[str]
     """The inputs behind it."""
+    term: Term
+    """The value that it watches."""
 
 
 @dataclass
@@ -77,14 +79,15 @@ class Assembly:
             name: self._lowering(self.groups[tag.keys.group]).lower(tag.keys.source)
             for name, tag in rig.outputs.items()
         }
-        presents = {name: self._present(tag) for name, tag in rig.outputs.items()}
+        self.presents = {name: self._present(tag) for name, tag in rig.outputs.items()}
+        """The value that each output starts from when it is armed."""
         for group in self.groups.values():
             self._protect(group, sources)
         if several:
             for state in ("armed", "tripped"):
                 any_group = self._plain.fold(Op.OR, [Term(getattr(g, state)) for g in self.groups.values()])
                 self._program.operate(SCAN, Op.COPY, any_group.slot, into=signals[state])
-        self._limit(sources, presents)
+        self._limit(sources)
         for part in rig.parts.values():
             part.after_outputs(self)
         self._circuit.finish()
@@ -120,14 +123,14 @@ class Assembly:
                 feeds = feeds_of(placed, input=self._program.signals[keys.track], armed=self._in_use(name).slot)
                 self._program.call(SCAN, placed, feeds)
 
-    def _present(self, tag: OutputTag) -> int:
+    def _present(self, tag: OutputTag) -> Term:
         if tag.keys.readback:
-            return self._plain.lower(tag.keys.readback).slot
+            return self._plain.lower(tag.keys.readback)
         if not tag.is_read_back:
-            return self._program.constant(math.nan)
+            return Term(self._program.constant(math.nan))
         settings = reading.Settings(scale=tag.keys.scale, offset=tag.keys.offset)
         self.readbacks[tag.name] = self._program.add(SCAN, settings)
-        return self.readbacks[tag.name]["out"]
+        return Term(self.readbacks[tag.name]["out"])
 
     def _protect(self, group: Group, sources: dict[str, Term]) -> None:
         stations = {tag.station.name: tag.station for tag in group.outputs}
@@ -136,28 +139,28 @@ class Assembly:
         def watch(
             kind: Literal["interlock", "source", "write"],
             name: str,
-            value: int,
+            value: Term,
             reads: Collection[str],
             grace: float,
         ) -> None:
             sensors = self._circuit.sensors_of(reads)
             settings = guard.Settings(is_interlock=kind == "interlock")
-            feeds = {"value": value, "armed": group.armed, "grace": self._grace(reads, grace)}
+            feeds = {"value": value.slot, "armed": group.armed, "grace": self._grace(reads, grace)}
             # An output in manual has no use for its source.
             feeds |= {"unused": self.rig.limiters[name]["manual"]} if kind == "source" else {}
             placed = self._program.add(SCAN, settings, **feeds)
-            group.watches.append(Watch(kind, name, placed, sensors))
+            group.watches.append(Watch(kind, name, placed, sensors, value))
 
         # Of causes that come due in one scan, the first is named.
         for name, interlock in self.rig.interlocks.items():
             if interlock.group in (None, group.name):
                 condition = self._lowering(group).lower(interlock.when)
-                watch("interlock", name, condition.slot, interlock.when.reads, own_grace)
+                watch("interlock", name, condition, interlock.when.reads, own_grace)
         for name, station in stations.items():
             group.confirmed[name] = self._program.reserve([0.0], Role.SIGNAL)
-            watch("write", name, group.confirmed[name], (), station.grace)
+            watch("write", name, Term(group.confirmed[name]), (), station.grace)
         for tag in group.outputs:
-            watch("source", tag.name, sources[tag.name].slot, tag.keys.source.reads, tag.station.grace)
+            watch("source", tag.name, sources[tag.name], tag.keys.source.reads, tag.station.grace)
             self._watch_frozen(group, tag)
         trips = [watch.placed["trip"] for watch in group.watches]
         group.latch = self._program.add(SCAN, latch.Settings(causes=len(trips)), trips=trips)
@@ -210,9 +213,9 @@ class Assembly:
                 armed=group.armed,
                 raw=[self.rig.readings[name]["raw"] for name in sensors],
             )
-            group.watches.append(Watch("frozen", tag.name, placed, sensors))
+            group.watches.append(Watch("frozen", tag.name, placed, sensors, Term(placed["level"])))
 
-    def _limit(self, sources: dict[str, Term], presents: dict[str, int]) -> None:
+    def _limit(self, sources: dict[str, Term]) -> None:
         # A source that is another output's name must be read before any limiter has run.
         taken = {n: self._plain.apply(Op.COPY, t) if t.signal in self.rig.outputs else t for n, t in sources.items()}
         for name, placed in self.rig.limiters.items():
@@ -220,7 +223,7 @@ class Assembly:
             feeds = feeds_of(
                 placed,
                 source=taken[name].slot,
-                present=presents[name],
+                present=self.presents[name].slot,
                 armed=group.armed,
                 tripped=group.tripped,
             )
