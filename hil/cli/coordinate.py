@@ -33,7 +33,7 @@ def mode(
     found = Client(data).command("mode", loop=loop, mode=to and to.lower(), output=output, setpoint=setpoint)
     was = "" if found["before"] == found["mode"] else f" was in {found['before']}, and"
     held = "".join(f", with its {key} at {found[key]:g}" for key in ("output", "setpoint") if found[key] is not None)
-    return answer(as_json, found, [f"{found['loop']}{was} is in {found['mode']}{held}."])
+    return answer(as_json, found, [f"{loop}{was} is in {found['mode']}{held}."])
 
 
 def alarms(data: Data = None, as_json: Json = False) -> None:

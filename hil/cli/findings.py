@@ -11,7 +11,7 @@ from drivers.modbus.address import Table, parse_address
 from drivers.modbus.probe import Reading, readings
 from drivers.modbus.unit import Unit
 from drivers.opcua.node import parse_node
-from hil.cli.options import aligned
+from hil.cli.options import aligned, printable
 from hil.errors import Failure, Mistake
 from hil.rig.target import Target
 
@@ -25,9 +25,8 @@ class Findings(NamedTuple):
     failed: bool = False
 
 
-def printable(text: object) -> str:
-    """A device's own text must not steer the terminal."""
-    return "".join(character if character.isprintable() else "?" for character in str(text))
+def _named(target: Target) -> str:
+    return target.device.url + (f", unit_id {target.device.unit_id}" if isinstance(target.device, Unit) else "")
 
 
 @contextlib.asynccontextmanager
@@ -37,7 +36,7 @@ async def _connected(target: Target) -> AsyncIterator[Driver]:
         await driver.connect()
         yield driver
     except DeviceError as error:
-        raise Failure(f"{printable(error)}.") from None
+        raise Failure(printable(f"{_named(target)}: {error}.")) from None
     finally:
         driver.close()
         await asyncio.sleep(0)
@@ -119,7 +118,7 @@ async def nodes(target: Target, start: str | None, most: int) -> Findings:
         (v.path, v.type, "read, write" if v.writable else "read", _brief(v.value, v.quality), f"node = {_toml(v.node)}")
         for v in found
     ]
-    lines = [f"ns={index} is {printable(uri)}" for index, uri in enumerate(session.namespaces) if index] + [""]
+    lines = [f"ns={index} is {printable(str(uri))}" for index, uri in enumerate(session.namespaces) if index] + [""]
     lines += aligned([list(map(printable, row)) for row in rows]) or [f"There is no variable at or below {root}."]
     lines += [] if complete else ["", "There are more. Name a node to start from, or raise --count."]
     return Findings({"namespaces": session.namespaces, "nodes": listed, "complete": complete}, lines)

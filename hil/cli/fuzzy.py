@@ -15,7 +15,7 @@ from hil.files import apart, read_text, replacing, write_text
 if TYPE_CHECKING:
     from controllers.execution.fuzzy.system import Numbers, System
 
-app = typer.Typer(help="Evaluate, view, tabulate and convert fuzzy systems.", no_args_is_help=True)
+fuzzy = typer.Typer(help="Evaluate, view, tabulate and convert fuzzy systems.", no_args_is_help=True)
 
 Engine = Annotated[
     Path, typer.Argument(metavar="ENGINE", help="A .toml, .fis, .fll, .fcl or .json file, or a rig with a fuzzy block.")
@@ -24,7 +24,7 @@ BlockName = Annotated[str | None, typer.Option(metavar="NAME", help="Which block
 Csv = Annotated[Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")]
 
 
-@app.command("eval")
+@fuzzy.command("eval")
 def evaluate_table(
     engine: Engine,
     table: Annotated[Path, typer.Argument(metavar="TABLE", help="A CSV with a column for each input.")],
@@ -65,7 +65,7 @@ def evaluate_table(
     _write([*names * with_inputs, *system.outputs], results, csv and apart(csv, ".csv", table), as_json)
 
 
-@app.command("table")
+@fuzzy.command("table")
 def lookup(
     engine: Engine,
     block: BlockName = None,
@@ -99,7 +99,7 @@ def lookup(
     _write([*system.inputs, *names], np.hstack([inputs, results]), csv and apart(csv, ".csv"), as_json)
 
 
-@app.command()
+@fuzzy.command()
 def view(
     engine: Engine,
     block: BlockName = None,
@@ -124,7 +124,7 @@ def view(
     answer(as_json, result, [*notes, f"The view is at {path.absolute()}"])
 
 
-@app.command()
+@fuzzy.command()
 def convert(
     engine: Engine,
     target: Annotated[Path, typer.Argument(metavar="TARGET", help="A new .toml, .fis or .fll file.")],
@@ -195,3 +195,7 @@ def _write(names: Sequence[str], rows: "Numbers", path: Path | None, as_json: bo
             name: [x if x == x else None for x in column.tolist()] for name, column in zip(names, rows.T, strict=True)
         }
         answer(True, {"columns": columns}, [])
+
+
+def register(app: typer.Typer) -> None:
+    app.add_typer(fuzzy, name="fuzzy")

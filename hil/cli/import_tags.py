@@ -58,3 +58,7 @@ def import_tags(
     # TOML is UTF-8, whatever the terminal's encoding is.
     cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")
     answer(as_json, result, [f"Wrote {output}." if output else done.text.rstrip("\n")])
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(import_tags)

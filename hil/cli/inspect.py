@@ -1,6 +1,9 @@
 """Looking at a rig without running it."""
 
+from array import array
 from typing import Any
+
+import typer
 
 from hil.cli.options import Json, Overrides, RigFile, aligned, answer, compiling
 
@@ -32,8 +35,9 @@ def check(rig_file: RigFile, overrides: Overrides = None, as_json: Json = False)
             ),
             "    ",
         )
-    lines += [f"\nwarning: {warning}" for warning in rig.warnings]
-    answer(as_json, {"rig": rig.name, "period": rig.period, "devices": devices, "warnings": rig.warnings}, lines)
+    warnings = rig.warnings
+    lines += [f"\nwarning: {warning}" for warning in warnings]
+    answer(as_json, {"rig": rig.name, "period": rig.period, "devices": devices, "warnings": warnings}, lines)
 
 
 def _tags(device: dict[str, Any]) -> list[tuple[str, str, str]]:
@@ -47,12 +51,18 @@ def read(rig_file: RigFile, overrides: Overrides = None, as_json: Json = False) 
     from hil.survey import read_once
 
     inputs = read_once(Rig.load(rig_file, overrides or ()))
-    rows = [
-        (
-            name,
-            f"bad: {found['quality']}" if found["value"] is None else f"{found['value']:.10g} {found['unit']}",
-        )
-        for name, found in inputs.items()
-    ]
+    rows = [(name, _reading(found)) for name, found in inputs.items()]
     failed = any(found["value"] is None for found in inputs.values())
     answer(as_json, {"inputs": inputs}, aligned(rows) or ["The rig has no inputs."], failed)
+
+
+def _reading(found: dict[str, Any]) -> str:
+    if found["value"] is None:
+        return f"bad: {found['quality']}"
+    is_single = found["raw"] % 1 and array("f", [found["raw"]])[0] == found["raw"]
+    return f"{found['value']:.{7 if is_single else 10}g} {found['unit']}"
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(check)
+    app.command()(read)

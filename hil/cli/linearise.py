@@ -114,3 +114,7 @@ def _matrix(key: str, rows: list[list[float]]) -> list[str]:
         return [f"{key} = [{', '.join(row[0] for row in cells)}]"]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return [f"{key} = [", *(f"  [{', '.join(map(str.rjust, row, widths))}]," for row in cells), "]"]
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(linearise)

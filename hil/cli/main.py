@@ -8,7 +8,6 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from hil.cli import fuzzy, import_tags, inspect, linearise, operate, probe, profiles, records, run, start, test, trust
 from hil.discovery import modules_defining
 from hil.errors import Failure, Mistake, Stop
 
@@ -43,18 +42,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (
-    *(start.demo, start.new, inspect.check, inspect.read, run.run, run.emulate, run.sim, test.test),
-    *(operate.status, operate.arm, operate.disarm, operate.reset),
-    *(probe.probe, trust.trust),
-    *(records.runs, records.export, records.report),
-    linearise.linearise,
-    *(import_tags.import_tags, profiles.profiles),
-):
-    app.command()(command)
-# So that a negative value is not taken for an option.
-app.command("set", context_settings={"ignore_unknown_options": True})(operate.set_value)
-app.add_typer(fuzzy.app, name="fuzzy")
 for module in modules_defining("hil.cli", "register"):
     module.register(app)
 
@@ -90,6 +77,9 @@ def main() -> None:
         if "--json" in sys.argv and (explain := getattr(leaving.__context__, "format_message", None)):
             print(json.dumps({"errors": [explain()]}))
         raise
+    finally:
+        # Or Python would collect them all once more on its way out.
+        gc.freeze()
 
 
 def _refuse(stop: Stop) -> None:

@@ -57,3 +57,10 @@ def set_value(
         raise Mistake(f"{value!r} is not a number. Write it with no unit, and with a point for decimals.") from None
     found = Client(data).command("set", name=name, value=number)
     answer(as_json, found, [f"{name} was {found['before']:g}, and is now {found['value']:g}."])
+
+
+def register(app: typer.Typer) -> None:
+    for command in (status, arm, disarm, reset):
+        app.command()(command)
+    # So that a negative value is not taken for an option.
+    app.command("set", context_settings={"ignore_unknown_options": True})(set_value)

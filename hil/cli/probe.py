@@ -58,3 +58,7 @@ def probe(
     else:
         raise Mistake(f"{target.device.url} has neither registers nor nodes. hil read shows what it answers.")
     answer(as_json, *found)
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(probe)

@@ -34,3 +34,7 @@ def profiles(
     lines += [f"Caution, for {point}: {known.caution}." for point, known in profile.points.items() if known.caution]
     lines += ["", *(f"Source: {source}" for source in profile.sources), f"Every key is in {path}"]
     return answer(as_json, profile.model_dump() | {"status": status, "file": str(path)}, lines)
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(profiles)

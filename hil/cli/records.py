@@ -125,3 +125,8 @@ def report(
     with Record(find_record(run, data)) as record:
         write_report(record, path := apart(out or record.path.with_suffix(".html"), ".html", record.path).absolute())
     answer(as_json, {"run": record.id, "report": str(path)}, [f"The report is at {path}"])
+
+
+def register(app: typer.Typer) -> None:
+    for command in (runs, export, report):
+        app.command()(command)

@@ -169,3 +169,8 @@ def sim(
     diary = [f"{time:9.3f} s  {kind:<7} {text}" for time, kind, text in simulation.events if kind != "set"]
     ending = f"{scenario.name} ended {result['state']} after {result['scans']} scans."
     answer(as_json, result, [*diary, *map(str, verdicts), ending], failed=not result["passed"])
+
+
+def register(app: typer.Typer) -> None:
+    for command in (run, emulate, sim):
+        app.command()(command)

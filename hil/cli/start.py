@@ -56,3 +56,8 @@ def new(
     shutil.copytree(source, folder, ignore=ignored, copy_function=shutil.copyfile, dirs_exist_ok=True)
     rig = folder / "rig.toml"
     answer(as_json, {"rig": str(rig)}, [f"Copied {example} to {folder.absolute()}. Try: hil run {rig} --emulate --arm"])
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(demo)
+    app.command()(new)

@@ -75,3 +75,7 @@ def test(
     result = {"passed": counts["passed"] == len(outcomes), "scenarios": [asdict(outcome) for outcome in outcomes]}
     answer(as_json, result, [f"{tally}, in {time.perf_counter() - started:.1f} s."])
     raise typer.Exit(Mistake.status if counts["error"] else int(not result["passed"]))
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(test)

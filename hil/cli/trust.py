@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hil.cli.options import Json, aligned, answer, tell
+from hil.cli.options import Json, aligned, answer, printable, tell
 from hil.cli.probe import DeviceKeys, DeviceName, RigOrUrl
 from hil.errors import Failure, Mistake
 
@@ -92,6 +92,8 @@ def _pin(settings: "Settings", timeout: float, expected: str | None, replace: bo
 
 
 def _lines(facts: dict[str, str]) -> list[str]:
-    from hil.cli.findings import printable
-
     return aligned(((key.replace("sha", "SHA-"), printable(text)) for key, text in facts.items()), "  ")
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(trust)

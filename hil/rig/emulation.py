@@ -129,7 +129,8 @@ class Emulation:
             cause = (
                 f"the plant has no signal {signal!r} to {'read' if is_input else 'drive'}. {nearest(signal, offered)}"
                 if model
-                else 'there is no plant. Add [emulator], with a key such as plant = "oven".'
+                else 'there is no plant. Add [emulator], with a key such as plant = "oven", or have hil identify '
+                "--rig fit one to a log."
             )
             where = ("inputs" if is_input else "outputs", tag.name)
             self._review.note(where, "emulate", f'{cause} Write emulate = "SIGNAL", or a number for a fixed value.')

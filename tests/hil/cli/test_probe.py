@@ -1,4 +1,5 @@
 import contextlib
+import socket
 import socketserver
 import struct
 import threading
@@ -86,3 +87,10 @@ def test_half_of_a_float_is_not_put_before_the_whole(device, monkeypatch):
         monkeypatch.setitem(REGISTERS, wire, word)
     matches = hil_json("probe", device.url, "40011", "--find", 22)["matches"]
     assert [(m["address"], m["order"]) for m in matches] == [("holding:10", "CDAB"), ("holding:11", "ABCD")]
+
+
+def test_a_silent_device_is_named_with_the_unit_that_was_tried():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"modbus-tcp://127.0.0.1:{silent.getsockname()[1]}"
+        done = hil("probe", url, "40001", "--set", "unit_id=7", "--set", "timeout=50 ms", status=1)
+    assert done.stderr.startswith(f"{url}, unit_id 7: timeout")
