@@ -25,12 +25,12 @@ def why_not_finite(term: Term, circuit: Circuit, lane: "memoryview[float]") -> s
             place, term = f"`{bad[0][0]}` of the block {owner}", bad[0][1]
             if not math.isnan(lane[term.slot]):
                 return f"{place} was bad when that last ran"
-        elif term.op is None:
+        elif (op := term.op) is None:
             return f"{place} {_EARLIER}"
         elif operand := _bad_operand(term, lane):
             term = operand
         else:
-            return f"{place} {_misdeed(term.op, lane[term.operands[0].slot], lane[term.operands[-1].slot])}"
+            return f"{place} {_misdeed(op, lane[term.operands[0].slot], lane[term.operands[-1].slot])}"
 
 
 def _bad_operand(term: Term, lane: "memoryview[float]") -> Term | None:

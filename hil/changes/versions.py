@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from hil.errors import Failure, Mistake
-from hil.files import read_text, replacing
+from hil.files import read_text, write_text
 from hil.formats import saved_in
 from hil.rig.source import Source, Table
 
@@ -72,8 +72,7 @@ class Versions:
         if self._path and choices != self._choices:
             kept = sorted(self._known)[-MOST_KEPT:] + [choice["number"] for choice in choices.values()]
             versions = [asdict(known) for number, known in self._known.items() if number in kept]
-            with replacing(self._path) as file:
-                json.dump({"format": FORMAT, "choices": choices, "versions": versions}, file)
+            write_text(self._path, json.dumps({"format": FORMAT, "choices": choices, "versions": versions}))
             self._choices = choices
 
     def facts(self) -> dict[str, Any]:

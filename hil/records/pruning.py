@@ -13,7 +13,7 @@ from hil.records.recorder import Recorder
 from hil.records.shelf import Shelf, Shelved
 from hil.records.wall_clock import EARLIEST, iso, time_of
 from hil.records.writer import RecordWriter
-from hil.rig.keep import Keep
+from hil.rig.retention import Retention
 from hil.runtime.status import Status
 
 LOOK_EVERY = 10.0
@@ -55,7 +55,7 @@ class Pruning:
             else:
                 self._alarm("keep", None)
 
-    def step(self, keep: Keep) -> bool:
+    def step(self, keep: Retention) -> bool:
         """Returns whether it deleted anything, so that there may be more."""
         status, running, did = self._status, folders.running(self._folder), False
         records = self._shelf.look(status.rig.name, status.mode)

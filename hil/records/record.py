@@ -4,6 +4,7 @@ import itertools
 import json
 import math
 import secrets
+import sys
 import time
 import zlib
 from collections.abc import Iterator, Sequence
@@ -59,7 +60,12 @@ def record_paths(data: Path | None) -> list[Path]:
 
 def find_record(run: str, data: Path | None) -> Path:
     """By a run's id, "last", or the path of its file."""
-    return Path(run) if run.endswith(SUFFIX) and Path(run).is_file() else record_of(run, data)
+    if run.endswith(SUFFIX) and Path(run).is_file():
+        return Path(run)
+    path = record_of(run, data)
+    if run == "last" and not data and len(folders.all_defaults()) > 1:
+        print(f"last is {path.stem}, of {path.parents[1].name}. For another rig's, give --data.", file=sys.stderr)
+    return path
 
 
 def record_of(run: str, data: Path | None) -> Path:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from controllers.execution.durations import spell_duration
 from hil import pages
-from hil.files import replacing
+from hil.files import write_text
 from hil.records.record import Record, deleted_line
 from hil.records.trends import MOST_MARKS, trends
 
@@ -52,5 +52,4 @@ def write_report(record: Record, path: Path) -> None:
     files = facts["source"]["files"] | (facts["scenario"] or {}).get("files", {})
     parts += [pages.listing(Path(name).name, text) for name, text in files.items()]
     parts += [pages.paragraph(f"--set {override}") for override in facts["source"]["overrides"]]
-    with replacing(path) as file:
-        file.write(pages.page(f"{summary['rig']}: run {record.id}", parts))
+    write_text(path, pages.page(f"{summary['rig']}: run {record.id}", parts))

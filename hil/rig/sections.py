@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
 from controllers.execution.block import Duration, Period, Section, Span
 from controllers.execution.expressions.syntax import Expression, parse
-from hil.rig.keep import Keep, parse_keep
+from hil.rig.retention import Retention, parse_retention
 
 MAIN_GROUP = "main"
 NONE = "none"
@@ -53,7 +53,7 @@ class RigSection(Section):
     """The time from one scan to the next, from "50 us" to "1 h"."""
     clock: str | None = None
     """A device that streams a frame each period. Each of its frames then starts a scan."""
-    keep: Annotated[Keep, PlainValidator(parse_keep), "age, size or a list of both"] | None = None
+    keep: Annotated[Retention, PlainValidator(parse_retention), "age, size or a list of both"] | None = None
     """How much of its records to keep, such as "90 d", "20 GB" or both. By default, nothing is deleted."""
 
 

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from hil.files import replacing
+from hil.files import write_text
 from hil.formats import saved_in
 
 FORMAT = 1
@@ -36,6 +36,5 @@ class KeptFile:
         merged = {section: self.kept[section] | new for section, new in (kept | {"desks": desks}).items()}
         merged["stale"] = {name: True for name in merged["desks"] if name not in desks}
         if merged != self.kept:
-            with replacing(self._path) as file:
-                json.dump({"format": FORMAT, "wall": time.time(), **merged}, file)
+            write_text(self._path, json.dumps({"format": FORMAT, "wall": time.time(), **merged}))
             self.kept = merged

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hil import folders
 from hil.errors import Failure, Mistake
-from hil.files import replacing
+from hil.files import write_text
 from hil.rig.equipment import Equipment
 from hil.rig.review import Review
 from hil.rig.source import Source, Table
@@ -38,8 +38,7 @@ class Owed:
 
 
 def save(folder: Path, owed: dict[str, str | None], rig: Table) -> None:
-    with replacing(folder / FILE) as file:
-        json.dump({"format": FORMAT, "owed": owed, "rig": rig}, file)
+    write_text(folder / FILE, json.dumps({"format": FORMAT, "owed": owed, "rig": rig}))
 
 
 def load(folder: Path) -> Owed | None:

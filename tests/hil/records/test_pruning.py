@@ -8,7 +8,7 @@ from hil import folders
 from hil.records.history import History
 from hil.records.pruning import Pruning
 from hil.records.record import Event, Record, find_record
-from hil.rig.keep import Keep, parse_keep
+from hil.rig.retention import Retention, parse_retention
 from tests.support.command import Running, hil, hil_json, until
 from tests.support.records import START, write, writer_of
 from tests.support.rigs import oven
@@ -47,7 +47,7 @@ def test_an_age_deletes_old_runs_and_cuts_one_astride_it_but_spares_what_is_not_
     with Record(path) as record:
         before, size = np.concatenate(list(record.blocks())), path.stat().st_size
     with folders.notice(tmp_path, "busy", {}):
-        events = pruned(tmp_path, Keep(age=HOUR), 0)
+        events = pruned(tmp_path, Retention(age=HOUR), 0)
     assert left(tmp_path) == ["busy", "clockless", "emulated", "kiln", "recent"]
     assert "deleted run old" in events[0] and "part of run recent" in events[1]
     assert path.stat().st_size < size / 2 and not list(path.parent.glob("recent*-wal"))
@@ -63,9 +63,9 @@ def test_an_age_deletes_old_runs_and_cuts_one_astride_it_but_spares_what_is_not_
 def test_a_size_takes_the_oldest_first_and_never_the_running_tail(tmp_path):
     noisy(tmp_path, "before", 2, START - 2 * HOUR).finish()
     writer, path = noisy(tmp_path, "now", 8, START), tmp_path / "runs" / "now.sqlite"
-    pruned(tmp_path, Keep(size=1e6), 8 * HOUR)
+    pruned(tmp_path, Retention(size=1e6), 8 * HOUR)
     assert left(tmp_path) == ["now"] and 0.7e6 < path.stat().st_size <= 1e6
-    pruned(tmp_path, Keep(size=1), 8 * HOUR)
+    pruned(tmp_path, Retention(size=1), 8 * HOUR)
     write(writer, np.arange(288_000, 298_000), np.ones(10_000))
     writer.finish()
     with Record(path) as record:
@@ -76,9 +76,9 @@ def test_a_size_takes_the_oldest_first_and_never_the_running_tail(tmp_path):
 
 @pytest.mark.parametrize("wrong", [90, "90", "1 s", "0 GB", "-1 GB", "20 Gbit", [], ["1 d", "2 d"], True])
 def test_keep_is_an_age_a_size_or_both(wrong):
-    assert parse_keep(["90 d", "1.5 GB"]) == (90 * 86400, 1.5e9)
+    assert parse_retention(["90 d", "1.5 GB"]) == (90 * 86400, 1.5e9)
     with pytest.raises(ValueError, match='such as "90 d"'):
-        parse_keep(wrong)
+        parse_retention(wrong)
 
 
 @pytest.mark.long

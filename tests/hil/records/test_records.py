@@ -45,6 +45,17 @@ def test_a_record_holds_the_rig_as_it_was_and_every_event(tripped_run):
     assert (listed["run"], listed["outcome"], listed["scans"]) == (run, "tripped", 301)
 
 
+def test_among_several_rigs_last_says_whose_run_it_took(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    told = []
+    for rig, run in (("kiln", "20270102-000000-0000"), ("oven", "20270101-000000-0000")):
+        (runs := tmp_path / "hil" / rig / "runs").mkdir(parents=True)
+        (runs / f"{run}.sqlite").touch()
+        assert find_record("last", None).stem == "20270102-000000-0000"
+        told.append(capsys.readouterr().err)
+    assert told == ["", "last is 20270102-000000-0000, of kiln. For another rig's, give --data.\n"]
+
+
 def test_an_export_has_every_scan_and_is_empty_where_a_signal_was_bad(tripped_run):
     folder, run = tripped_run
     hil("export", run, "--data", folder, "--csv", folder / "run.csv")

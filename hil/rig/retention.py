@@ -10,14 +10,14 @@ _BYTES = {"mb": 1e6, "gb": 1e9, "tb": 1e12, "mib": 2**20, "gib": 2**30, "tib": 2
 _FORM = 'Write an age of at least "1 h", such as "90 d", a size of at least "1 MB", such as "20 GB", or a list of both.'
 
 
-class Keep(NamedTuple):
+class Retention(NamedTuple):
     age: float = math.inf
     """Seconds."""
     size: float = math.inf
     """Bytes."""
 
 
-def parse_keep(given: object) -> Keep:
+def parse_retention(given: object) -> Retention:
     limits: dict[str, float] = {}
     for text in given if isinstance(given, list) and given else [given]:
         size = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([mgt]i?b)\s*", str(text).lower())
@@ -30,4 +30,4 @@ def parse_keep(given: object) -> Keep:
         if key in limits or value < least:
             raise ValueError(f"{text!r} is {f'a second {key}' if key in limits else 'too little'}. {_FORM}")
         limits[key] = value
-    return Keep(**limits)
+    return Retention(**limits)
