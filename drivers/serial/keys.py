@@ -51,6 +51,9 @@ class Dialect(LineKeys):
     """The message that the device sends unasked, with the names of inputs in it: "S {x} {angle}"."""
     command: str | None = None
     """The message that sets the outputs that are named in it: "U {accel:.3f}"."""
+    receipt: str | None = Field(None, min_length=1)
+    """A field of both `command` and `stream`, in which the device sends back the last number that it got from us.
+    With it, a stream that is late, or a device that does not hear us, trips."""
     stop: str | None = None
     """A message that is sent in place of the safe values."""
     hello: str | None = None

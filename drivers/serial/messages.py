@@ -67,6 +67,8 @@ class Order(Spot):
     answer: Answer = "none"
     digits: int = 0
     """Its raw number counts in units of the last decimal, so the limiter rounds as the text does."""
+    receipt_at: int | None = None
+    """The field of its message that holds the receipt."""
 
     @property
     def decimals(self) -> int:
@@ -117,10 +119,15 @@ class Write:
         places = sorted(((cast(Order, point.place), point.slot) for point in points), key=lambda pair: pair[0].index)
         self.pattern, self.answer = instead or (places[0][0].pattern, places[0][0].answer)
         self._sources = [] if instead else [(slot, 10.0**place.digits) for place, slot in places]
+        self.receipt_at = None if instead else places[0][0].receipt_at
 
     def __str__(self) -> str:
         return f"send {self.pattern}" + (f", expect {self.answer}" if isinstance(self.answer, Pattern) else "")
 
-    def numbers(self, image: Image) -> list[float]:
-        values = image.values
-        return [values[slot] / per_unit for slot, per_unit in self._sources]
+    def numbers(self, image: Image, receipt: int = 0) -> list[float]:
+        values, numbers = image.values, []
+        for slot, per_unit in self._sources:
+            numbers.append(values[slot] / per_unit)
+        if self.receipt_at is not None:
+            numbers.insert(self.receipt_at, receipt)
+        return numbers

@@ -65,6 +65,10 @@ class Settings(Dialect, Device):
                     self.fixed(key, text) if key in ("stop", "hello") else self.pattern(key, text, key != "stream")
             except SettingError as error:
                 yield error
+        if self.receipt and not all(self._has_receipt(key) for key in ("stream", "command")):
+            yield SettingError(
+                "receipt", f"both stream and command need the field {{{self.receipt}}}, of a type that can count."
+            )
 
     def place(self, tag: Tag, writing: bool) -> Place:
         return self.named_place(VALUE, tag, writing)
@@ -86,6 +90,8 @@ class Settings(Dialect, Device):
         for key, together in (("stop", list(groups)), ("command", self._commanded())):
             if getattr(self, key) and len({groups[name] for name in together if name in groups}) > 1:
                 yield SettingError(key, "it acts on outputs of several groups at once. Put them in one group.")
+        if self.receipt in places:
+            yield SettingError("receipt", f"{self.receipt} is a tag. Give the field a name of its own.")
         for name in self._commanded():
             if name not in groups or cast(Order, places[name]).pattern.text != self.command:
                 yield SettingError("command", f"{{{name}}} must be an output of this device, with no send of its own.")
@@ -136,7 +142,15 @@ class Settings(Dialect, Device):
         return (StreamDriver if self.streams else PolledDriver)(self, self.line, timeout)
 
     def _commanded(self) -> list[str]:
-        return self.pattern("command", self.command, ours=True).names if self.command else []
+        names = self.pattern("command", self.command, ours=True).names if self.command else []
+        return [name for name in names if name != self.receipt]
+
+    def _has_receipt(self, key: str) -> bool:
+        try:
+            fields = self.pattern(key, text, key != "stream").fields if (text := getattr(self, key)) else []
+        except SettingError:
+            return True  # That mistake has its own message.
+        return any(field.name == self.receipt and field.format != TYPES["bool"] for field in fields)
 
     def _reading(self, name: str, tag: Tag) -> Reading:
         if self.stream:
@@ -171,7 +185,8 @@ class Settings(Dialect, Device):
             if isinstance(answer, Pattern) and answer.fields and len(answer.fields) != len(pattern.fields):
                 raise SettingError("reply", "its fields must be those that were sent. Write {_} for any other.")
         word = _word(pattern, index, tag)
-        return Order(pattern, index, word or COUNT, answer, 0 if word else pattern.fields[index].digits)
+        receipt_at = pattern.names.index(self.receipt) if key == "command" and self.receipt in pattern.names else None
+        return Order(pattern, index, word or COUNT, answer, 0 if word else pattern.fields[index].digits, receipt_at)
 
 
 def _index(key: str, name: str, pattern: Pattern) -> int:

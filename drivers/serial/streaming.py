@@ -4,11 +4,12 @@ import asyncio
 import math
 from collections.abc import Callable, Sequence
 
-from drivers.device import Silence
+from drivers.device import DeviceError, Silence
 from drivers.serial.driver import SerialDriver
 from drivers.serial.keys import Dialect
 from drivers.serial.line import Line
 from drivers.serial.messages import Read, Write
+from drivers.serial.receipt import Receipt
 from drivers.serial.text import TextPattern
 from drivers.tags import Image
 
@@ -22,6 +23,13 @@ class StreamDriver(SerialDriver):
         """Set while frames start scans. It gets how many came at once, and its owner calls `overdue`."""
         self._newest: Sequence[float] | None = None
         self._heard_at = -math.inf
+        self._safe_since = math.inf
+        """When the first safe values after the last command were sent."""
+        self._receipt = Receipt(self._pattern.names.index(keys.receipt), timeout) if keys.receipt else None
+        self._lateness = (
+            f"its frames do not show {{{keys.receipt}}} within {timeout * 1e3:.0f} ms of our command, so they are old, "
+            "or it does not hear us. Check the cable, and what buffers the line"
+        )
         self._other, self._silence = b"", ""
         self._request: Read | None = None
         self._image: Image | None = None
@@ -34,16 +42,18 @@ class StreamDriver(SerialDriver):
             else:
                 count += 1
                 self._newest = request.unwrapped(numbers) if request else numbers
-        if not count:
+        if not count or (newest := self._newest) is None:
             return
         self._heard_at, self._booting_until = self._loop.time(), 0.0
         self._other = self._splitter.junk = b""
         self._silence = ""
+        if self._receipt:
+            self._receipt.heard(newest, self._heard_at)
         if self._arrival:
             self._rouse()
         if self.on_frames:
-            if request and self._image and self._newest is not None:
-                request.store(self._newest, self._image)
+            if request and self._image:
+                self._store(request, newest, self._image)
             self.on_frames(count)
 
     @property
@@ -73,20 +83,35 @@ class StreamDriver(SerialDriver):
             # As with a device that has to be asked, a command that came with this tick is obeyed before its scan.
             await asyncio.sleep(0)
         await self._hear(self._booting_until)
-        requests[0].store(self._newest or (), image)
+        self._store(requests[0], self._newest or (), image)
 
     async def write(self, requests: Sequence[Write], image: Image) -> None:
         if not (requests and requests[0].safe):
             return self.command(requests, image)
+        # Nothing answers a command. The most that can be known is that the device has been heard since the safe
+        # values first went, and that they have gone again since then.
+        self._catch_up()
+        was_heard = self._heard_at > self._safe_since
         for request in requests:
             self.port.send_first(request.pattern.pack(request.numbers(image)), self._separator)
-        # Nothing answers a command, so the most that can be known is that the device is there.
-        return await self._hear(self._booting_until if self._request else self._loop.time() + self._timeout)
+        if self._receipt:
+            self._receipt.rest()
+        self._safe_since = min(self._safe_since, self._loop.time())
+        await self._hear(self._booting_until if self._request else self._loop.time() + self._timeout)
+        if not was_heard:
+            raise DeviceError("no frame has come since they were sent")
+        return None
 
     def command(self, requests: Sequence[Write], image: Image) -> None:
         """Write live values, which needs no waiting. Raises DeviceError."""
+        self._safe_since, receipt, is_late = math.inf, self._receipt, False
         for request in requests:
-            self.port.send(request.pattern.pack(request.numbers(image)))
+            self.port.send(request.pattern.pack(request.numbers(image, receipt.number if receipt else 0)))
+            if receipt and request.receipt_at is not None:
+                receipt.sent(self._loop.time())
+                is_late = receipt.is_late
+        if is_late:
+            raise DeviceError(self._lateness)
 
     def connection_lost(self, error: Exception | None) -> None:
         self._newest = None
@@ -94,14 +119,24 @@ class StreamDriver(SerialDriver):
 
     def _afresh(self) -> None:
         self._splitter.restart(adrift=not (isinstance(self._pattern, TextPattern) and self._pattern.anchored))
-        self._newest, self._other, self._silence = None, b"", ""
+        self._newest, self._other, self._silence, self._safe_since = None, b"", "", math.inf
+
+    def _store(self, request: Read, frame: Sequence[float], image: Image) -> None:
+        if self._receipt and self._receipt.is_late:
+            image.fail(request.points, self._lateness)
+        else:
+            request.store(frame, image)
+
+    def _catch_up(self) -> None:
+        """Take the frames that are waiting, unless they start scans, which cannot begin inside a task."""
+        if not self.on_frames:
+            self.port.poll()
 
     async def _hear(self, deadline: float) -> None:
         """Return once there is a frame that is fresh. Raises Silence if there is none by the deadline."""
-        if not self.on_frames:
-            self.port.poll()
-            if self._loop.time() - self._heard_at > self._timeout + 1e-9:
-                self._newest = None
+        self._catch_up()
+        if not self.on_frames and self._loop.time() - self._heard_at > self._timeout + 1e-9:
+            self._newest = None
         while self._newest is None:
             if not await self._wait(deadline):
                 raise Silence(self._cause())

@@ -34,6 +34,11 @@ def simulate_stops(assembly: Assembly, movable: Mapping[str, int], stage: str) -
         if station.device.has_stop:
             left = program.operate(stage, Op.NOT, armed)
         else:
+            if station.device.streams:
+                # A disarm's safe values go once more, after the frame that confirms them.
+                was_armed = program.reserve([0.0], Role.STATE)
+                written = program.operate(stage, Op.OR, written, was_armed)
+                program.operate(stage, Op.COPY, armed, into=was_armed)
             program.operate(stage, Op.IF, written, zero, program.operate(stage, Op.ADD, quiet, one), into=quiet)
             limit = program.constant(scans_until(station.watchdog, rig.period))
             left = program.operate(stage, Op.AT_MOST, limit, quiet)

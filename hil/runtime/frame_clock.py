@@ -48,10 +48,11 @@ class FrameClock(Ticker):
         self._timer = self._loop.call_later(min(self.period, self._patience), self._look)
 
     def stop(self) -> None:
-        """In lock-step the plant goes on, since only its frames can confirm that it is there to be stopped."""
         if self._driver.on_frames:
             self._driver.on_frames = None
             self._timer.cancel()
+            if self._world:
+                self._world.stop()
 
     def haste(self) -> str:
         """Words for a device that streams faster than the rig's period, which makes every `dt` too long."""

@@ -70,6 +70,7 @@ class Link:
         self._identity: str | None = None
         self._lock: socket.socket | None = None
         self._wake: Reply[None] | None = None
+        self._cycle_end: asyncio.Future[None] | None = None
         self._hurried = self._due = False
         self._scheduled = True
         """Whether the cycle under way is a period's, and not one for safe values alone."""
@@ -128,6 +129,11 @@ class Link:
         if wake := self._take_wake():
             wake.set_result(None)
 
+    def cycle_end(self) -> asyncio.Future[None]:
+        """Done when a cycle has next ended, well or not."""
+        self._cycle_end = self._cycle_end or self._loop.create_future()
+        return self._cycle_end
+
     def check_overdue(self) -> None:
         """Many replies, each just in time, can add up to values that are too old."""
         if self._loop.time() - self._started > self.station.period + 2 * self.station.timeout and not self.fault:
@@ -154,6 +160,9 @@ class Link:
                 except LinkError as error:
                     self._lose(str(error), close=not isinstance(error, Silence))
                     self.listener.was_read(self)
+                if self._cycle_end:
+                    self._cycle_end.set_result(None)
+                    self._cycle_end = None
         finally:
             self.driver.close()
             if self._lock:

@@ -98,6 +98,8 @@ class Run:
         if self._arming:
             reasons = "".join(f"; {text}" for text in live.states.waiting_for)
             self._refuse("arm", Failure(f"cannot arm: the run ended first{reasons}"))
+        if self.virtual:
+            live.spawn(self.virtual.stand_still())
         unconfirmed = await live.states.end()
         live.upstairs.publish(keep=True)
         live.journal.flush()

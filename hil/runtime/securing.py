@@ -15,22 +15,21 @@ LOOK_EVERY = 0.02
 
 async def secured(links: Sequence[Link], group: str) -> list[str]:
     """Wait until a group's safe values have settled, or its devices' time is up. Returns what is unconfirmed."""
-    loop, links = asyncio.get_running_loop(), [link for link in links if link.duties.get(group) is Duty.SAFE]
-    # A device that is not ours yet may first need watching for a watchdog time.
-    ends = {
-        link: loop.time() + link.station.patience + link.station.watchdog * (not (link.claimed or link.was_ours))
-        for link in links
-    }
-
-    def waiting() -> list[Link]:
-        return [link for link in links if link.writer.unconfirmed(group, settled=True) and loop.time() < ends[link]]
-
-    await asyncio.sleep(0)
-    while waiting():
-        await asyncio.sleep(LOOK_EVERY)
-        for link in waiting():
-            link.hurry()
+    links = [link for link in links if link.duties.get(group) is Duty.SAFE]
+    await asyncio.gather(*(_settled(link, group) for link in links if link.writer.unconfirmed(group, settled=True)))
     return [text for link in links if (text := link.writer.unconfirmed(group))]
+
+
+async def _settled(link: Link, group: str) -> None:
+    now, station = asyncio.get_running_loop().time, link.station
+    # A device that is not ours yet may first need watching for a watchdog time.
+    end = now() + station.patience + station.watchdog * (not (link.claimed or link.was_ours))
+    # A stream confirms nothing before its next frame, and a slow one must not be flooded meanwhile.
+    pause = max(LOOK_EVERY, 1.1 * station.period) if station.device.streams else LOOK_EVERY
+    while link.writer.unconfirmed(group, settled=True) and now() < end:
+        ended, _ = await asyncio.wait([link.cycle_end()], timeout=pause)
+        if not ended:
+            link.hurry()
 
 
 async def left_alone(links: Sequence[Link], group: str) -> None:

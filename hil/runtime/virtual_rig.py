@@ -1,5 +1,6 @@
 """A rig's plants behind their virtual PLCs, moved on one period at a time."""
 
+import asyncio
 from collections.abc import Callable
 from functools import partial
 
@@ -16,7 +17,7 @@ class VirtualRig:
     def __init__(self, rig: Rig, emulation: Emulation, engine: Engine) -> None:
         self._emulation, self._slots = emulation, engine.slots
         self._move, self._sense = engine.sequence(MOVE), engine.sequence(SENSE)
-        self._has_started = False
+        self._has_started, self._period = False, rig.period
         self.world = World(rig, emulation, engine.slots)
 
     def open(self, clock: Callable[[], float], watchdog: bool = True) -> Cabinet:
@@ -45,3 +46,10 @@ class VirtualRig:
         player.play(scan)
         self._sense.run(1, 0)
         self.cabinet.sense()
+
+    async def stand_still(self) -> None:
+        """Once the scans have ended, devices go on streaming, since only their frames confirm the safe values."""
+        while True:
+            await asyncio.sleep(self._period)
+            for server in self.cabinet.servers:
+                server.sensed()

@@ -38,6 +38,8 @@ class Firmware(Store):
             readings[cast(Reading, flags.granted).question].append(cast(Reading, flags.granted))
         self.stream = keys.pattern("stream", keys.stream, ours=False) if keys.stream else None
         self._streamed = readings.pop(None, [])
+        self._receipt = 0.0
+        self._receipt_at = self.stream.names.index(keys.receipt) if self.stream and keys.receipt else None
         if keys.stop:
             reply = f"Stop{keys.newline}".encode() * (keys.usual_answer == "auto")
             self.handlers[keys.fixed("stop", keys.stop)] = partial(self._told_to_stop, reply)
@@ -75,6 +77,8 @@ class Firmware(Store):
         numbers = [0.0] * len(pattern.fields)
         for place in places:
             numbers[place.index] = place.on_wire(self._numbers[id(place)])
+        if self._receipt_at is not None:
+            numbers[self._receipt_at] = self._receipt
         return pattern.pack(numbers)
 
     def _obey(self, places: Sequence[Order], numbers: Sequence[float]) -> bytes:
@@ -83,6 +87,8 @@ class Firmware(Store):
         for place in places:
             raw = numbers[place.index] * 10.0**place.digits
             self._numbers[id(place)] = float(round(raw)) if place.word.whole else raw
+        if places[0].receipt_at is not None:
+            self._receipt = numbers[places[0].receipt_at]
         self.stopped, self._commanded = False, True
         self.on_write()
         answer = places[0].answer

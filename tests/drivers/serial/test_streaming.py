@@ -67,12 +67,19 @@ async def test_stop_goes_in_place_of_the_safe_values_and_counts_only_while_frame
         peer.send(b"S 1 2\n")
         await cart.read()
         await cart.write(accel=-1.5)
+        peer.send(b"S 1 2\n")
+        for _ in range(2):
+            await asyncio.sleep(0.01)
+            with pytest.raises(DeviceError, match="no frame has come since"):
+                await cart.write(safe=True, accel=0)
+        peer.send(b"S 1 2\n", after=0.005)
+        await asyncio.sleep(0.01)
         await cart.write(safe=True, accel=0)
         await asyncio.sleep(0.2)
         with pytest.raises(Silence):
             await cart.write(safe=True, accel=0)
         await asyncio.sleep(0.001)
-        assert b"".join(peer.heard) == b"U -1.500\nX\nX\n"
+        assert b"".join(peer.heard) == b"U -1.500\n" + b"X\n" * 4
 
 
 @in_lock_step
@@ -84,6 +91,7 @@ async def test_a_full_buffer_is_an_error_at_once_and_stop_still_gets_through():
         with pytest.raises(DeviceError, match="backed up"):
             for _ in range(100_000):
                 await cart.write(accel=12.345)
-        await cart.write(safe=True, accel=0)
+        with pytest.raises(DeviceError, match="no frame has come since"):
+            await cart.write(safe=True, accel=0)
         await asyncio.sleep(0.001)
         assert b"".join(peer.heard).endswith(b"\nX\n")
