@@ -47,7 +47,7 @@ class RuleDesk(Desk):
         self._recent: deque[dict[str, Any]] = deque(maxlen=MOST_LISTED)
 
     def flags(self) -> Sequence[int]:
-        return [self._part.agenda["news"], *self._rivals, *self._overrulings, *self._disputes]
+        return [self._part.agenda["news"], *self._part.armed, *self._rivals, *self._overrulings, *self._disputes]
 
     def notice(self) -> None:
         holding, restless = self._field("holding"), self._field("restless") > 0

@@ -27,6 +27,9 @@ class Settings(Block):
 
 
 def step(b: Fields, dt: float) -> None:
+    if not b.free:
+        # It follows an input for now, which is nobody's doing.
+        b.winner = 0
     taken_back = b.winner > 0 and (b.present != b.given or b.commands != b.commands_seen or b.driven != 0)
     if taken_back:
         b.winner, b.overrulings = 0, b.overrulings + 1

@@ -225,7 +225,7 @@ class Rules(Part):
             if drives := [Term(p.placed["drives"]) for p in programs if p.recipe.setpoint == target.name]:
                 feeds["driven"] = lowering.fold(Op.OR, drives).slot
             if setpoint[0].track:
-                feeds["free"] = program.signals["armed"]
+                feeds["free"] = setpoint[1]["armed"]
         values = [wish.value for wish in wishes]
         feeds["wanted"] = [program.constant(v) if isinstance(v, float) else lowering.lower(v).slot for v in values]
         feeds["holding"] = [self.agenda["holding"] + self.numbers[wish.rule] for wish in wishes]
