@@ -1,6 +1,7 @@
 """`[shared_limits.NAME]`: zones that draw on one supply of fuel or power."""
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
@@ -10,6 +11,7 @@ from controllers.coordination import balance
 from controllers.execution.block import Input, Section
 from controllers.execution.expressions.operations import Op
 from controllers.execution.expressions.syntax import Expression
+from controllers.execution.program import Placed
 from hil.rig import zoned
 from hil.rig.review import Review
 from hil.rig.source import Where
@@ -64,18 +66,21 @@ class SharedLimits(zoned.Zoned):
 
     def before_blocks(self, assembly: "Assembly") -> None:
         program, stage = self.rig.program, self.rig.circuit.stage
-        for name, (coordinator, zones) in self.coordinators.items():
-            for i, own in enumerate(zones):
-                if not (tag := self.output_of(f"{name}.{own}")):
-                    continue
-                limiter, by_hand = self.rig.limiters[tag.name], coordinator["by_hand"] + i
-                program.operate(
-                    stage, Op.IF, limiter["manual"], limiter["by_hand"], program.constant(math.nan), into=by_hand
-                )
-                # One that rules can give another source has to fade that in by itself.
-                if self.rig.outputs[tag.name].keys.source.name:
-                    program.operate(stage, Op.COPY, limiter["engaged"], into=coordinator["engaged"] + i)
-                    program.values[limiter["transfer"]] = 0.0
+        for coordinator, i, tag in self._outputs():
+            limiter, none = self.rig.limiters[tag.name], program.constant(math.nan)
+            program.operate(stage, Op.IF, limiter["manual"], limiter["by_hand"], none, into=coordinator["by_hand"] + i)
+            # One that rules can give another source has to fade that in by itself.
+            if self.rig.outputs[tag.name].keys.source.name:
+                program.operate(stage, Op.COPY, limiter["engaged"], into=coordinator["engaged"] + i)
+                program.values[limiter["transfer"]] = 0.0
+
+    def after_outputs(self, assembly: "Assembly") -> None:
+        super().after_outputs(assembly)
+        for coordinator, i, tag in self._outputs():
+            if tag.limits.dwell:
+                # Until its next write, the device keeps a value that the share may have left.
+                taken, written = coordinator["taken"] + i, self.rig.limiters[tag.name]["value"]
+                self.rig.program.operate(self.rig.circuit.stage, Op.MAX, taken, written, into=taken)
 
     def cautions(self) -> list[str]:
         shares = [(name, f"{name}.{own}") for name, (_, zones) in self.coordinators.items() for own in zones]
@@ -85,6 +90,13 @@ class SharedLimits(zoned.Zoned):
             if share not in self._read
         ]
         return self._cautions + unused
+
+    def _outputs(self) -> Iterator[tuple[Placed, int, OutputTag]]:
+        """The coordinator, the number and the output of each zone whose share is an output's whole source."""
+        for name, (coordinator, zones) in self.coordinators.items():
+            yield from (
+                (coordinator, i, tag) for i, own in enumerate(zones) if (tag := self.output_of(f"{name}.{own}"))
+            )
 
     @cached_property
     def _read(self) -> set[str]:

@@ -200,3 +200,11 @@ def test_a_zone_whose_controller_has_no_state_is_armed_without_a_bump(tmp_path, 
     run = played(tmp_path, "20 s", text)
     assert np.diff(run["b"], prepend=0).max() <= 6.01
     assert run["b"][-1] == 60
+
+
+def test_a_zone_waits_for_an_output_that_is_written_only_now_and_then(tmp_path):
+    text = two_zones(', persistent = true, write_every = "20 s"').replace("demand = 30", 'demand = "wish"')
+    steps = step(45, set="wish = 31") + step(50, set="wish = 100, most = 95") + step(55, set="wish = 140")
+    run = played(tmp_path, "3 min", text + setpoints(wish=30), steps)
+    assert (run["a"] + run["b"] <= run["most"]).all()
+    assert run["a"][-1] == pytest.approx(87.5, abs=0.1)
