@@ -202,7 +202,7 @@ class Assembly:
             if not sensors:
                 continue
             low, high = tag.limits.low, tag.limits.high
-            direct = loops.get(keys.source.name or "")
+            direct = loops.get(circuit.spelled(keys.source.name or ""))
             if direct and direct.limits:
                 low, high = max(low, direct.limits[0]), min(high, direct.limits[1])
             after = keys.frozen_after or max(slowest, LEAST_FROZEN)
@@ -217,7 +217,8 @@ class Assembly:
 
     def _limit(self, sources: dict[str, Term]) -> None:
         # A source that is another output's name must be read before any limiter has run.
-        taken = {n: self._plain.apply(Op.COPY, t) if t.signal in self.rig.outputs else t for n, t in sources.items()}
+        outputs = {placed["value"] for placed in self.rig.limiters.values()}
+        taken = {n: self._plain.apply(Op.COPY, t) if t.slot in outputs else t for n, t in sources.items()}
         for name, placed in self.rig.limiters.items():
             group = self.groups[self.rig.outputs[name].keys.group]
             feeds = feeds_of(

@@ -3,9 +3,10 @@
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import permutations
 from typing import TYPE_CHECKING
 
-from controllers.execution.expressions.syntax import Expression
+from controllers.execution.expressions.syntax import Expression, canonical
 from hil.rig.parts.loops import Loop, Loops, wire
 from hil.rig.sections import NONE
 
@@ -107,7 +108,7 @@ def _errors(rig: "Rig", source: Expression) -> Iterator[tuple[str, str]]:
     for node in ast.walk(source.tree):
         match node:
             case ast.BinOp(left=ast.Name(id=left), op=ast.Sub(), right=ast.Name(id=right)):
-                for reading, setpoint in ((left, right), (right, left)):
+                for reading, setpoint in permutations(map(rig.circuit.spelled, (left, right))):
                     if setpoint in rig.setpoints and len(sensors := rig.circuit.sensors_of([reading])) == 1:
                         yield sensors[0], setpoint
 
@@ -118,6 +119,7 @@ def _output(rig: "Rig", loop: Loop) -> Gauge:
     assert loop.controller
     name = loop.name if loop.name in rig.program.columns else f"{loop.name}.out"
     limits = getattr(loop.controller.block, "limits", None)
-    slaves = [fed for fed in loop.feeds if fed.controller and (sp := wire(fed.controller, "sp")) and sp.name == name]
+    aims = [(fed, wire(fed.controller, "sp")) for fed in loop.feeds if fed.controller]
+    slaves = [fed for fed, sp in aims if sp and sp.name == canonical(name)]
     asked = _measured(rig, slaves[0]) if slaves else Gauge(None)
     return Gauge(name, asked.unit, limits or asked.range)

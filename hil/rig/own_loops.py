@@ -68,15 +68,13 @@ class OwnLoops:
         except ValueError as error:
             self._review.note(where, None, str(error))
             return None
-        known = [*self._sensors, *self._actuators, *model.signals, "time"]
-        unknown = [
-            (key, name) for key, _, expression in placed.inputs for name in expression.reads if name not in known
-        ]
+        known, spelled = [*self._sensors, *self._actuators, *model.signals, "time"], self._rig.circuit.spelled
+        unknown = [(key, name) for key, _, x in placed.inputs for name in map(spelled, x.reads) if name not in known]
         for key, name in unknown:
             self._review.note(where, key, f"the PLC has no {name!r}. {nearest(name, known)}")
         if unknown:
             return None
-        lowering = Lowering(self._program, OWN, lambda name: self._slot(name, model, lowering))
+        lowering = Lowering(self._program, OWN, lambda name: self._slot(spelled(name), model, lowering))
         self._program.call(
             OWN, placed, {slot: lowering.lower(expression).slot for _, slot, expression in placed.inputs}
         )

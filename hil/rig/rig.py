@@ -188,8 +188,9 @@ class Rig:
             if not (block := self._review.read(model, where, table, beside=beside)):
                 self._expressions += _readable_expressions(model, where, table)
                 continue
-            if isinstance(block, pid.Settings) and not block.limits and name in fed and name not in indirect:
-                lows, highs = zip(*fed[name], strict=True)
+            signal = canonical(name)
+            if isinstance(block, pid.Settings) and not block.limits and signal in fed and signal not in indirect:
+                lows, highs = zip(*fed[signal], strict=True)
                 block = block.model_copy(update={"limits": (min(lows), max(highs))})
             self.add_block(name, where, block)
 
@@ -261,7 +262,7 @@ class Rig:
                 self._review.note(where, key, message)
         read = {name for _, _, expression in self._expressions for name in expression.reads}
         for name in self.setpoints:
-            if name not in read and (slip := self._review.misspelt(("setpoints", name))):
+            if canonical(name) not in read and (slip := self._review.misspelt(("setpoints", name))):
                 self._review.note(("setpoints", name), None, f"nothing reads it. {slip}")
         for cycle in self.circuit.order()[1]:
             self._review.note(

@@ -1,6 +1,7 @@
 """A rig file's tables, with `extends` and `--set` laid over each other, and where each key came from."""
 
 import tomllib
+import unicodedata
 from collections.abc import Callable, Sequence
 from itertools import chain
 from pathlib import Path
@@ -135,10 +136,13 @@ def parse_toml(text: str, name: str) -> Table:
         raise Mistake(f"{name}: its tables or lists are nested too deeply.") from None
     except ValueError as error:
         line = (cause := why_unparsed(error)).rpartition("(at line ")[2].partition(",")[0]
-        shown = f": {text.split(chr(10))[int(line) - 1].strip()[:100]}" if line.isdigit() else ""
+        written = text.split("\n")[int(line) - 1] if line.isdigit() else ""
+        shown = f": {written.strip()[:100]}" if written else ""
         hint = 'Text and durations go in straight quotes ("100 ms"), and decimals take a point.'
         if any(letter.isalpha() and not letter.isascii() for letter in shown.partition("=")[0]):
             hint = 'A name with letters other than a to z goes in quotes, as in [inputs."Öl"].'
+        elif unseen := [name for c in written if not c.isprintable() and (name := unicodedata.name(c, "").lower())]:
+            hint = f"The line has a {unseen[0]}, which cannot be seen. Type the line again."
         raise Mistake(f"{name} is not valid TOML. {cause}{shown}", *[hint] * ("twice" not in str(error))) from None
     return tables
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from controllers.coordination import zone
 from controllers.execution.block import Block, Input, Section, Span
 from controllers.execution.expressions.operations import Op
-from controllers.execution.expressions.syntax import Expression, parse
+from controllers.execution.expressions.syntax import Expression, canonical, parse
 from controllers.execution.program import Placed
 from hil.rig.part import Part
 from hil.rig.review import Model, Review
@@ -51,7 +51,7 @@ class Zoned(Part):
 
     def output_of(self, signal: str) -> OutputTag | None:
         """The one output whose source is just this signal."""
-        return tags[0] if len(tags := self._fed[signal]) == 1 else None
+        return tags[0] if len(tags := self._fed[canonical(signal)]) == 1 else None
 
     def range_of(self, signal: str, keys: ZoneSection, low: float = -math.inf) -> tuple[float, float]:
         if tag := self.output_of(signal):

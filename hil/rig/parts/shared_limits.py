@@ -114,7 +114,7 @@ class SharedLimits(zoned.Zoned):
         floor = f"the zones draw {least:g} at the bottoms of their ranges"
         if isinstance(keys.limit, float) and keys.limit < least:
             self.review.note(where, "limit", f"{floor}. Raise it.")
-        setpoint = self.rig.setpoints.get(getattr(keys.limit, "name", None) or "")
+        setpoint = self.rig.setpoints.get(self.rig.circuit.spelled(getattr(keys.limit, "name", None) or ""))
         if setpoint and least > (setpoint[0].range or (0.0,))[0]:
             self._cautions.append(f"{name}: a limit under {least:g} cannot be kept, since {floor}")
         settings = balance.Settings(
