@@ -61,3 +61,13 @@ class RetuningDesk(Desk):
             | {"kp": f"{name}.kp", "ti": f"{name}.ti", "recent": list(self._recent[name])}
             for name, (keys, placed) in self._watched.items()
         }
+
+    def kept(self) -> dict[str, Any]:
+        return {name: list(recent) for name, recent in self._recent.items()}
+
+    def restore(self, kept: dict[str, Any], outage: float | None) -> None:
+        if outage is not None:
+            return
+        for name, (_, placed) in self._watched.items():
+            self._told[name] = self.panel.get(placed["findings"])
+            self._recent[name].extend(kept.get(name, ()))

@@ -297,3 +297,15 @@ def test_a_shared_limit_that_is_lowered_is_kept_from_the_next_scan(start):
     shared = 'outputs.heat.source = "power.a"\nshared_limits.power = { limit = %d, zones.a.demand = "loop" }'
     heat = start(shared % 90).apply(shared % 10)
     assert heat[0] > 30 and not [value for value in heat if 10 < value < 30] and 9.9 < heat[-1] <= 10
+
+
+def test_what_retuning_has_found_is_neither_told_again_nor_forgotten(start):
+    rig = start(
+        text := 'retuning.r = { loop = "loop", kp = [2, 8], ti = ["9 s", "5 min"], band = 1, settle = "1 s" }\n'
+    )
+    rig.obey(Set(name="target", value=205))
+    rig.scans(15)
+    rig.obey(Mode(loop="heat", mode="manual"))
+    found = rig.live.panel.tiers.status()["retuning"]["r"]["recent"]
+    rig.apply(text + "setpoints.target.range = [0, 900]")
+    assert len(found) == 1 and rig.live.panel.tiers.status()["retuning"]["r"]["recent"] == found
