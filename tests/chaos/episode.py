@@ -113,10 +113,11 @@ class Episode:
             case "undo":
                 await self.command(luck.choice(["rollback", "rollback", "end-shadow"]))
 
-    async def change(self):
-        packed = Source(another_version(self.folder, self.luck)).packed()
-        how = self.luck.choice(["swap", "swap", "shadow"])
-        await self.command("apply", path=packed["path"], files=packed["files"], how=how)
+    async def change(self, sound=False):
+        """Returns whether it was obeyed."""
+        packed = Source(another_version(self.folder, self.luck, sound)).packed()
+        how = "swap" if sound else self.luck.choice(["swap", "swap", "shadow"])
+        return await self.command("apply", path=packed["path"], files=packed["files"], how=how)
 
     async def fault(self):
         luck, timing = self.luck, self.timing

@@ -6,6 +6,7 @@ import resource
 import select
 import signal
 import sqlite3
+from functools import partial
 
 from hil.errors import Failure
 from hil.records.record import record_paths
@@ -50,7 +51,8 @@ class Processes(Episode):
             await self._start()
             while (kinds or self.faults.total() < count) and not self.witness.breaches:
                 await self.restore()
-                await self.change()
+                await self._revise(rolls_back=self.faults.total() % 2 == 0)
+                await self.restore()
                 await asyncio.sleep(self.luck.uniform(3, 12) * self.timing.period)
                 kind = kinds.pop(0) if kinds else self.luck.choice([*OF_PROCESSES, *OF_DISKS])
                 self.faults[kind] += 1
@@ -59,6 +61,22 @@ class Processes(Episode):
             await self._end()
         finally:
             await emulator.close()
+
+    async def _revise(self, rolls_back):
+        """Versions come and go while it is armed. One that is sound must be taken, and so must the way back."""
+        if not rolls_back:
+            for _ in range(self.luck.randint(1, 2)):
+                await self.change()
+            return
+        before = await self._version()
+        assert await self.change(sound=True), self._refusal
+        await asyncio.sleep(self.luck.uniform(0, 6) * self.timing.period)
+        if await self._version() != before:
+            assert await self.command("rollback"), self._refusal
+            assert await self._version() == before
+
+    async def _version(self):
+        return (await asyncio.to_thread(self._run.until))["version"]["running"]
 
     async def _start(self):
         # After a crash, --arm must not arm.
@@ -86,8 +104,12 @@ class Processes(Episode):
 
     async def _fail_process(self, kind):
         (number, targets), timing, run = OF_PROCESSES[kind], self.timing, self._run
-        busy = asyncio.create_task(self.meddle()) if self.luck.random() < 0.5 else None
-        await asyncio.sleep(self.luck.random() ** 3)
+        # Half of these strike in the middle of a live change, which takes a second or two.
+        work = self.luck.choice(
+            [None, self.meddle, partial(self.change, sound=True), partial(self.command, "rollback")]
+        )
+        busy = asyncio.create_task(work()) if work else None
+        await asyncio.sleep(2 * self.luck.random() if isinstance(work, partial) else self.luck.random() ** 3)
         deadline = 2 * timing.period + timing.timeout + timing.patience * (number == signal.SIGSTOP)
         deadline = timing.watchdog + 2 * timing.period if "both" in kind else deadline
         danger = self.witness.begin(kind, deadline, deadline)

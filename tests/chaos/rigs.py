@@ -77,6 +77,7 @@ LINKS = {
     "serial-text-stream": _serial('stream = "S {temp} {element}"\ncommand = "U {stamp} {heat}"'),
     "serial-binary-stream": _serial(_FRAMES),
     "serial-clock-stream": _serial(_FRAMES),
+    "serial-receipt-stream": _serial(_FRAMES.replace('}"', '} {n:uint8}"') + '\nreceipt = "n"'),
 }
 
 RIG = """
@@ -161,8 +162,9 @@ def rig_file(folder, link, period):
     return path
 
 
-def another_version(folder, luck):
-    """A rig file for a live change. The last three are to be refused, at least while it is armed."""
+def another_version(folder, luck, sound=False):
+    """A rig file for a live change. Unless it is to be `sound`, it may be one of the last three, which are to be
+    refused, at least while it is armed."""
     changes = [
         f"blocks.loop.kp = {luck.uniform(0.3, 30):.2f}",
         f"setpoints.target.value = {luck.randint(100, 250)}",
@@ -173,5 +175,7 @@ def another_version(folder, luck):
         "blocks.loop.kpp = 1",
         'rig.name = "another"',
     ]
-    (path := folder / "other.toml").write_text(f'extends = "rig.toml"\n{luck.choice(changes)}\n')
+    (path := folder / "other.toml").write_text(
+        f'extends = "rig.toml"\n{luck.choice(changes[:-3] if sound else changes)}\n'
+    )
     return path

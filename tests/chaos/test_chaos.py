@@ -33,7 +33,7 @@ def test_the_same_seed_gives_the_same_run(tmp_path):
 def test_every_check_holds_while_processes_and_disks_fail(tmp_path):
     episode = Processes(tmp_path, "modbus-tcp", "processes", 0.05).play(0, [*OF_PROCESSES, *OF_DISKS])
     assert not breaches(episode)
-    assert len(episode.witness.times) > 3
+    assert len(episode.witness.times) > 3 and episode.commands["apply"] > 3 and episode.commands["rollback"] > 1
 
 
 def keeps_writing_after_a_disarm(monkeypatch):
