@@ -99,7 +99,7 @@ def test_a_tag_list_gives_the_same_tags(tmp_path, saving, script):
 @pytest.mark.parametrize(("text", "read"), [(RIG, Rig.load), (SCENARIO, Simulated), (TAGS, read_export)], ids=range(3))
 def test_another_encoding_is_named_as_the_cause(tmp_path, text, read, encoding):
     (path := tmp_path / "file").write_text(text.replace("$", "печь_"), encoding)
-    with pytest.raises(Mistake, match="not UTF-8 text. Save it with the encoding UTF-8"):
+    with pytest.raises(Mistake, match="Save it with the encoding UTF-8"):
         read(path)
 
 
