@@ -14,7 +14,6 @@ from tests.support.manual import DOCS, fenced
 from tests.support.rigs import oven, scenario_file, simulate
 from tests.support.stands import Played
 
-TANK = "setpoints.level = { value = 0, range = [0, 100] }\n"
 TANK_FIS = """[System]
 Name='tank'
 Type='mamdani'
@@ -39,7 +38,6 @@ OVER_THE_OVEN = [
     *(("handover.md", number, "") for number in range(3)),
     ("records.md", 0, ""),
     ("operating.md", 0, ""),
-    ("pendulums.md", 2, TANK),
 ]
 OVER_AN_EXAMPLE = [
     ("networks.md", 0, "heat-exchanger/rig.toml", ""),
