@@ -27,7 +27,7 @@ def plan_offline(rig: Rig, name: str, parameters: Mapping[str, str], assumed: Ma
     unknown, formula_of = [], part.repertoire.formula
 
     def signal(key: str) -> float:
-        if key not in known:
+        if (key := rig.circuit.spelled(key)) not in known:
             if formula := formula_of(key):
                 known[key] = reckon(formula, signal, steady=True)
             else:

@@ -53,7 +53,7 @@ class Outlook:
         """A signal, as it would be once the task had been given."""
         if not self.fresh:
             return self.signal(name)
-        if name in self._given:
+        if (name := self.repertoire.declared(name)) in self._given:
             return self._given[name]
         formula = self.repertoire.formula(name)
         return reckon(formula, self.value) if formula and self._reads_task(formula) else self.signal(name)
@@ -109,7 +109,8 @@ class Outlook:
     def _reads_task(self, expression: Expression) -> bool:
         if expression.text not in self._reading:
             formulas = filter(None, map(self.repertoire.formula, expression.needs))
-            reads = any(name in self._given for name in expression.reads) or any(map(self._reads_task, formulas))
+            names = map(self.repertoire.declared, expression.reads)
+            reads = any(name in self._given for name in names) or any(map(self._reads_task, formulas))
             self._reading[expression.text] = reads
         return self._reading[expression.text]
 

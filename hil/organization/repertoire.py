@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from controllers.coordination.rate import PerSecond
 from controllers.execution.blocks import expression
-from controllers.execution.expressions.syntax import Expression, nearest, parse
+from controllers.execution.expressions.syntax import Expression, canonical, nearest, parse
 from controllers.organization.problem import Claims, Operation, Problem, denial, fact_of, useful
 from controllers.organization.search import obstacles, search
 from hil.command import Command
@@ -59,9 +59,13 @@ class Repertoire:
     def coordinator(self, operation: str) -> str:
         return self.operations[operation].coordinator or next(iter(self.coordinators))
 
+    def declared(self, read: str) -> str:
+        """A signal that an expression reads, as the rig file spells it."""
+        return self._rig.circuit.spelled(read)
+
     def formula(self, name: str) -> Expression | None:
         """What a sensed fact, or an `expression` block, stands for."""
-        placed = self._rig.circuit.blocks.get(name)
+        placed = self._rig.circuit.blocks.get(self.declared(name))
         if not (placed and isinstance(placed.block, expression.Settings)):
             return None
         return placed.block.value if isinstance(placed.block.value, Expression) else parse(placed.block.value)
@@ -238,5 +242,5 @@ class Repertoire:
             self._review.note(("tasks", name), "parameters", f"its limits read {read}, which only another task has.")
 
     def foreign(self, task: str) -> set[str]:
-        """The signals of the parameters that only other tasks have."""
-        return {f"task.{name}" for name in self.parameters if name not in self.tasks[task].parameters}
+        """The signals of the parameters that only other tasks have, as expressions spell them."""
+        return {canonical(f"task.{name}") for name in self.parameters if name not in self.tasks[task].parameters}

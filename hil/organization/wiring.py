@@ -10,7 +10,7 @@ from controllers.coordination.coordinator import NEVER
 from controllers.coordination.dispatcher import Duties, Move, Wire, Work
 from controllers.execution.blocks import expression
 from controllers.execution.expressions.operations import Op
-from controllers.execution.expressions.syntax import Expression, parse
+from controllers.execution.expressions.syntax import Expression, canonical, parse
 from controllers.execution.program import Placed
 from controllers.organization.problem import fact_of
 from hil.organization.repertoire import OF_A_TASK, Repertoire
@@ -38,7 +38,7 @@ class Wiring:
         self.moves: list[tuple[str, str]] = []
         """The operation and the setpoint of each of the dispatcher's moves."""
         self.reads: dict[str, set[str]] = {name: set() for name in repertoire.operations}
-        self._own = {TASK, "entropy", *self.coordinators}
+        self._own = {TASK, "entropy", *self.coordinators, *map(canonical, self.coordinators)}
         self._following: dict[str, bool] = {}
         for name, keys in repertoire.facts.items():
             if keys.when:
@@ -169,8 +169,8 @@ class Wiring:
 
     def _is_result(self, signal: str) -> bool:
         """The rest of its signals stand as they are at the start of a scan."""
-        standing = (f"{TASK}.{name}" for name in ("time", "cost", *self._all.parameters))
-        return signal.partition(".")[0] in self._own and signal not in standing
+        standing = (canonical(f"{TASK}.{name}") for name in ("time", "cost", *self._all.parameters))
+        return (signal := canonical(signal)).partition(".")[0] in self._own and signal not in standing
 
     def _publish(self, placed: Placed) -> None:
         slots = {TASK: placed["task"], **{f"{TASK}.{n}": placed["clock" if n == "time" else n] for n in OF_A_TASK}}
