@@ -6,8 +6,8 @@ import signal
 import pytest
 
 from hil.errors import Failure
-from tests.hil.runtime.test_safety_rules import kill_both
 from tests.support.command import Running, emulating, hil, hil_json, until
+from tests.support.plc_mishaps import kill_both
 from tests.support.rigs import oven
 
 pytestmark = pytest.mark.long
