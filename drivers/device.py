@@ -11,6 +11,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from drivers.tags import Image, Place, Point
 
+HIGHEST_BEAT = 32767
+"""A heartbeat counts from 1 to this, which an INT of any PLC holds."""
+
 
 class DeviceError(Exception):
     """A request failed, and the connection is still fit for the next one."""

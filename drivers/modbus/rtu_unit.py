@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from drivers.device import Bus, DeviceError, LinkError, SettingError, Silence
-from drivers.modbus.requests import Read, Write, WriteBits
+from drivers.modbus.requests import WRITE_COIL, Read, Write, WriteBits
 from drivers.modbus.rtu_bus import RtuBus, Wire
 from drivers.modbus.rtu_frames import ENVELOPE, reply_head, reply_size
 from drivers.modbus.rtu_turns import Member
@@ -62,6 +62,7 @@ class RtuDriver(UnitDriver):
         self._bus = new_bus().shared()
         self._member, self._turns, self._ledger = Member(timeout), self._bus.turns, self._bus.ledgers[unit]
         self._silence = ""
+        self._too_late = f"unit {unit} answers, but too late to tell to what. Lengthen timeout"
         self._was_safe = self._uncounted = False
 
     async def connect(self) -> str:
@@ -117,8 +118,8 @@ class RtuDriver(UnitDriver):
     async def transact(self, pdu: bytes) -> bytes:
         reply = await self._exchange(pdu)
         if not self._ledger.counts(pdu, reply):
-            if pdu[0] <= 4:
-                raise Silence(f"unit {self._unit} answers, but too late to tell to what. Lengthen timeout")
+            if pdu[0] < WRITE_COIL:
+                raise Silence(self._too_late)
             self._uncounted = True
         return reply
 
@@ -144,4 +145,4 @@ class RtuDriver(UnitDriver):
             probe = self._ledger.probe()
             self._ledger.counts(probe, await self._exchange(probe))
         if not self._ledger.in_step:
-            raise Silence(f"unit {self._unit} answers, but too late to tell to what. Lengthen timeout")
+            raise Silence(self._too_late)

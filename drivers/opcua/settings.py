@@ -9,13 +9,12 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 
-from drivers.device import Device, Driver, Keys, SettingError
+from drivers.device import HIGHEST_BEAT, Device, Driver, Keys, SettingError
 from drivers.endpoint import Endpoint, parse_endpoint
 from drivers.opcua.node import TYPE_NAMES, TYPES, Node, parse_node
 from drivers.tags import Point
 
 SCHEME, PORT = "opc.tcp", 4840
-HIGHEST_COUNT = 32767
 
 
 class Tag(Keys):
@@ -146,7 +145,7 @@ class Settings(Device):
         return Node(name, tag.index, tag.bit, declared)
 
     def heartbeat_place(self, text: object) -> Node:
-        return Node(parse_node(text)).as_output(lambda _: (0, HIGHEST_COUNT, 0))
+        return Node(parse_node(text)).as_output(lambda _: (0, HIGHEST_BEAT, 0))
 
     def reads(self, points: Sequence[Point]) -> list[Batch]:
         return [Batch("Read", points)] if points else []

@@ -3,8 +3,8 @@
 import math
 
 from controllers.execution.durations import spell_duration
+from drivers.device import HIGHEST_BEAT
 
-HIGHEST = 32767
 EVERY_SCAN_FROM = 0.05
 """A device with a shorter period than this gets four beats in a watchdog time, instead of one a scan."""
 
@@ -51,7 +51,7 @@ class Heartbeat:
 
     def next(self) -> float:
         self.running = True
-        self._unconfirmed = self.count + 1 if 0 < self.count < HIGHEST else 1
+        self._unconfirmed = self.count + 1 if 0 < self.count < HIGHEST_BEAT else 1
         return self._unconfirmed
 
     def zero(self) -> float:
