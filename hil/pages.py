@@ -59,6 +59,12 @@ def label(text: str) -> str:
     return escape(text, quote=False)
 
 
+def time_axis(span: float) -> tuple[dict[str, Any], float]:
+    """The layout of an axis that is so many seconds long, and the seconds in its unit."""
+    unit, seconds = ("h", 3600) if span > 4 * 3600 else ("min", 60) if span > 300 else ("s", 1)
+    return {"title": {"text": f"time, {unit}"}}, seconds
+
+
 def plot(traces: Sequence[dict[str, Any]], layout: dict[str, Any]) -> str:
     """A plotly figure from its plain description. Values may be numpy arrays, and NaN leaves a gap."""
     look = {"colorway": COLOURS, "paper_bgcolor": "#fafafa", "margin": {"t": 30, "r": 20, "b": 45, "l": 65}}

@@ -26,12 +26,12 @@ def write_fit_page(
     notes: Sequence[str],
 ) -> None:
     """`names` are the inputs' and then the output's."""
-    trace, unit = study.trace, ("h", 3600) if time[-1] > 4 * 3600 else ("min", 60) if time[-1] > 1200 else ("s", 1)
+    trace, (time_axis, seconds) = study.trace, pages.time_axis(time[-1])
 
     def block(at: slice) -> Array:
         blind = np.where(np.arange(at.start, at.stop) < study.split, np.nan, study.blind_run[at])
         signals = [trace.output[at], study.run[at], blind, trace.output[at] - study.run[at], *trace.inputs[:, at]]
-        rows = np.column_stack([time[at] / unit[1], *signals])
+        rows = np.column_stack([time[at] / seconds, *signals])
         rows[[part.start - at.start for part in trace.stretches[1:] if at.start <= part.start < at.stop], 1:] = np.nan
         return rows
 
@@ -49,12 +49,12 @@ def write_fit_page(
         {"x": x, "y": y, "name": pages.label(name), "yaxis": axis, "mode": "lines", "line": line}
         for y, (name, axis, line) in zip(columns, looks, strict=True)
     ]
-    held = {"x0": time[study.split] / unit[1], "x1": time[-1] / unit[1], "yref": "paper", "y0": 0, "y1": 1}
+    held = {"x0": time[study.split] / seconds, "x1": time[-1] / seconds, "yref": "paper", "y0": 0, "y1": 1}
     layout = {
         "height": 680,
         "hovermode": "x unified",
         "legend": {"orientation": "h", "y": 1.07},
-        "xaxis": {"title": {"text": f"time, {unit[0]}"}, "anchor": "y3"},
+        "xaxis": time_axis | {"anchor": "y3"},
         "yaxis": {"domain": [0.45, 1], "title": {"text": pages.label(names[-1])}},
         "yaxis2": {"domain": [0.25, 0.41], "title": {"text": "error"}},
         "yaxis3": {"domain": [0, 0.21], "title": {"text": "input"}},

@@ -65,14 +65,13 @@ def trends(record: Record, marks: Sequence[float] = ()) -> str:
     for index, column in enumerate(keep[1:], 1):
         name = columns[column]
         panels["state" if name.partition(".")[0] in ("armed", "tripped") else units.get(name) or name].append(index)
-    last = rows[-1, 0] if len(rows) else 0.0
-    unit, seconds = ("h", 3600) if last > 4 * 3600 else ("min", 60) if last > 300 else ("s", 1)
+    time_axis, seconds = pages.time_axis(rows[-1, 0] if len(rows) else 0.0)
     order = sorted(panels, key=lambda title: (title not in units.values(), title != "state"))
     heights = [260 if title in units.values() else 110 for title in order]
     layout: dict[str, Any] = {
         "height": sum(heights) + 80,
         "hovermode": "x unified",
-        "xaxis": {"title": {"text": f"time, {unit}"}, "anchor": f"y{len(order)}" if len(order) > 1 else "y"},
+        "xaxis": time_axis | {"anchor": f"y{len(order)}" if len(order) > 1 else "y"},
         "shapes": [
             {"type": "line", "x0": t / seconds, "x1": t / seconds, "yref": "paper", "y0": 0, "y1": 1}
             | {"line": {"color": pages.ABNORMAL, "width": 1}}

@@ -16,7 +16,7 @@ from hil.simulation import Simulation
 from hil.tuning.case import Case
 from hil.tuning.costs import FAILING, FRAGILE, summed
 from hil.tuning.loops import UNSTABLE
-from hil.tuning.tuner import Assessment, Tuner
+from hil.tuning.tuner import USUAL_MS, Assessment, Tuner
 
 MOST_PLOTTED = 12
 Table = list[list[str]]
@@ -48,6 +48,13 @@ class Outcome:
         notes = [dearer] * (self.after.cost > self.before.cost)
         if any(case.variation for case, _ in self.after.failures):
             notes.append("if the plant cannot vary so far, lower gain and delay under [tune], or give --nominal")
+        for setting, value in zip(self._tuner.space.settings, self.values, strict=True):
+            if setting.may_vanish and value and not setting.present:
+                pid = setting.name.removesuffix(".td")
+                notes.append(
+                    f"{pid} now has derivative action, which passes more noise to its output. "
+                    f"To keep it out, give --setting {pid}.kp --setting {pid}.ti --ms {USUAL_MS}"
+                )
         return notes + [
             f"{setting.name} has ended at its bound, {setting.shown(value)}"
             for setting, value in zip(self._tuner.space.settings, self.values, strict=True)
@@ -107,8 +114,7 @@ class Outcome:
         read = [name for term in case.terms if not term.is_chatter for name in parse(term.text).reads]
         names = [name for name in dict.fromkeys([*read, *rig.outputs]) if name in rig.program.columns][:MOST_PLOTTED]
         panels: dict[str, list[dict[str, Any]]] = {}
-        seconds = case.lanes.setup.scenario.keys.duration
-        unit, size = ("h", 3600) if seconds > 4 * 3600 else ("min", 60) if seconds > 300 else ("s", 1)
+        time_axis, seconds = pages.time_axis(case.lanes.setup.scenario.keys.duration)
         for when, values in (("before", None), ("after", self.values if self.improved else None)):
             run = Simulation(Rig(case.source(values)), Scenario(case.scenario))
             columns = list(run.rig.program.columns)
@@ -117,13 +123,13 @@ class Outcome:
                 if name in rig.setpoints and when == "before":
                     continue
                 colour = pages.COLOURS[index % len(pages.COLOURS)]
-                trace = {"x": rows[:, 0] / size, "y": rows[:, 1 + index], "mode": "lines"}
+                trace = {"x": rows[:, 0] / seconds, "y": rows[:, 1 + index], "mode": "lines"}
                 trace |= {"name": pages.label(name if name in rig.setpoints else f"{name}, {when}")}
                 trace |= {"line": {"color": colour, "width": 1.5}, "opacity": 0.35 if when == "before" else 1}
                 role = "outputs" if name in rig.outputs else "scored"
                 panels.setdefault(", ".join(filter(None, [role, units.get(name)])), []).append(trace)
         for title, traces in panels.items():
-            axes = {"xaxis": {"title": {"text": f"time, {unit}"}}, "yaxis": {"title": {"text": pages.label(title)}}}
+            axes = {"xaxis": time_axis, "yaxis": {"title": {"text": pages.label(title)}}}
             yield pages.plot(traces, axes | {"height": 300, "hovermode": "x unified", "showlegend": True})
 
 
