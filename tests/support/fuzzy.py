@@ -9,14 +9,25 @@ import numpy as np
 from controllers.design.fuzzy.evaluation import evaluate
 from controllers.execution.fuzzy.formats import read_system
 from tests.support.bench import block
-from tests.support.manual import fenced
+from tests.support.command import EXAMPLES
+from tests.support.manual import shown
 from tests.support.outside import needs
 
 PUBLIC = ["SimpleDimmer", "approximation", "investment_portfolio", "mam22", "slbb", "slcp", "tank", "tanksg", "tipper"]
+MANUAL = {"fan": shown("fuzzy.md", "[blocks.fan]"), "balance": shown("fuzzy.md", "[blocks.balance]")}
 
 
 def manual_text(name):
-    return next(text for text in fenced("fuzzy.md", "toml") if text.startswith(f"[blocks.{name}]"))
+    return MANUAL[name]
+
+
+def ball_tracker():
+    """The example's block, unwired and in the units of its universes."""
+    keys = tomllib.loads((EXAMPLES / "ball-tracking/rig.toml").read_text())["blocks"]["follow"]
+    for variable in (*keys["inputs"].values(), *keys["outputs"].values()):
+        del variable["scale"]
+        variable.pop("source", None)
+    return block(**keys)
 
 
 def from_manual(name):
