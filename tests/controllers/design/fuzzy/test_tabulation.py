@@ -2,18 +2,18 @@ import numpy as np
 import pytest
 
 from controllers.design.fuzzy.tabulation import compose, lookup_table, relation
-from tests.support.fuzzy import from_manual
+from tests.support.fuzzy import ball_tracker, from_manual
 
 
 def test_the_relation_matrix_gives_the_same_answers_as_rule_by_rule_inference():
-    system = from_manual("follow").system
+    system = ball_tracker().system
     matrix, levels = relation(system, "accel"), system.outputs["accel"].levels
     sets = [compose(matrix, dx, dv) for dx in np.eye(7) for dv in np.eye(7)]
     assert [levels[grades == grades.max()].mean() for grades in sets] == lookup_table(system, 2)[1][:, 0].tolist()
 
 
 def test_a_fuzzy_input_composes_to_the_set_that_its_rule_concludes():
-    system = from_manual("follow").system
+    system = ball_tracker().system
     dx, dv = (variable.sets["NB"].grades(variable.levels) for variable in system.inputs.values())
     assert compose(relation(system, "accel"), dx, dv)[-3:].tolist() == [0.5, 0.5, 1]
 
