@@ -6,7 +6,7 @@ import pytest
 from controllers.design.fuzzy.evaluation import evaluate
 from controllers.execution.fuzzy.formats import read_system
 from controllers.execution.fuzzy.gaps import find_gaps, gap_notes, notes_beyond_ranges, notes_on_idle_sets
-from tests.support.fuzzy import from_manual
+from tests.support.fuzzy import ball_tracker, from_manual
 
 
 def without(system, *rules):
@@ -30,7 +30,7 @@ def test_a_missing_row_is_one_gap_for_any_value_of_the_other_input():
 
 @pytest.mark.parametrize("seed", range(10))
 def test_the_gaps_are_just_where_the_engine_gives_no_value(seed):
-    system = without(from_manual("follow").system, *np.random.default_rng(seed).choice(25, 7))
+    system = without(ball_tracker().system, *np.random.default_rng(seed).choice(25, 7))
     inputs = np.array([(dx, dv) for dx in range(-3, 4) for dv in range(-3, 4)], dtype=float)
     boxes = [[gap.spans.get(name, (-3, 3)) for name in system.inputs] for gap in find_gaps(system)]
     found = [any(a <= dx <= b and c <= dv <= d for (a, b), (c, d) in boxes) for dx, dv in inputs]
