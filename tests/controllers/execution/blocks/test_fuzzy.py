@@ -14,7 +14,7 @@ from controllers.execution.fuzzy.layout import parameter_places
 from controllers.execution.program import Program
 from controllers.execution.tracking import Outcome, Tracking
 from tests.support.bench import Bench, block
-from tests.support.fuzzy import from_manual, manual_text
+from tests.support.fuzzy import ball_tracker, from_manual, manual_text
 
 BALL = [
     [4, 3.5, 4, 4, 1, 0, -1],
@@ -35,13 +35,13 @@ def fuzzy(text, **more):
 
 
 def test_the_ball_tracking_controller_gives_its_table():
-    bench = Bench({"f": from_manual("follow")}, ["dx", "dv"])
+    bench = Bench({"f": ball_tracker()}, ["dx", "dv"])
     table = [[bench.run(dx=dx, dv=dv)["f"][0] for dv in range(-3, 4)] for dx in range(-3, 4)]
     assert table == BALL + (-np.array(BALL)[2::-1, ::-1]).tolist()
 
 
 def test_a_discrete_input_takes_the_nearest_level_and_halves_go_away_from_zero():
-    bench = Bench({"f": from_manual("follow")}, ["dx", "dv"])
+    bench = Bench({"f": ball_tracker()}, ["dx", "dv"])
     assert bench.feed("f", dv=[-0.49, 0.5, -0.5, 1.5, -1.5, 99]) == [0, -1, 1, -2.5, 2.5, -4]
 
 
@@ -59,7 +59,7 @@ def test_a_bad_input_gives_a_bad_result():
 def test_another_rule_base_compiles_nothing():
     Bench({"f": from_manual("balance"), "g": block("expression", value="2 * E")}, ["E", "EC"])
     before = kernels.kernel_code.cache_info().misses
-    bench = Bench({"f": from_manual("fan"), "g": from_manual("follow")}, ["temp", "humidity", "dx", "dv"])
+    bench = Bench({"f": from_manual("fan"), "g": ball_tracker()}, ["temp", "humidity", "dx", "dv"])
     assert bench.run(temp=25)["f"][0] == pytest.approx(50)
     assert kernels.kernel_code.cache_info().misses == before
 
