@@ -6,7 +6,7 @@ from controllers.design.neuro_fuzzy.knobs import Knobs
 from controllers.design.neuro_fuzzy.melting import melt
 from controllers.design.neuro_fuzzy.network import Network
 from controllers.execution.fuzzy.formats import read_system
-from tests.support.fuzzy import PUBLIC, from_manual
+from tests.support.fuzzy import PUBLIC, ball_tracker, from_manual
 from tests.support.neuro_fuzzy import planted, rule_base
 from tests.support.outside import shared_data
 
@@ -29,10 +29,9 @@ def test_a_network_comes_out_of_its_file_and_of_another_melting_as_it_went_in(fo
     assert differences(system, read_system(Network(system, None).text(), "a.json"))["y"] < 1e-15
 
 
-@pytest.mark.parametrize("name", ["balance", "follow"])
+@pytest.mark.parametrize("system", [from_manual("balance").system, ball_tracker().system], ids=["balance", "follow"])
 @pytest.mark.parametrize("form", ["expert", "anfis"])
-def test_a_melted_table_stays_near_the_table(name, form):
-    system = from_manual(name).system
+def test_a_melted_table_stays_near_the_table(system, form):
     (output,) = system.outputs.values()
     assert differences(system, melt(system, form))[output.name] < 0.2 * np.ptp(output.span)
 
