@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.support.command import EXAMPLES, hil
-from tests.support.manual import fenced
+from tests.support.manual import shown
 from tests.support.rigs import play
 
 FOLDERS = [EXAMPLES / name for name in ("pendulum", "double-pendulum", "ball-tracking")]
@@ -77,7 +77,7 @@ def test_the_controller_sees_only_encoder_counts():
 
 
 def test_an_observer_in_place_of_the_differences_gives_a_quieter_drive(tmp_path):
-    text = next(block for block in fenced("pendulums.md", "toml") if block.startswith("extends"))
+    text = shown("pendulums.md", "[blocks.seen]")
     (tmp_path / "rig.toml").write_text(text.replace("upright.toml", str(FOLDERS[0] / "upright.toml")))
     failed, observed = play("pendulum/recovery.toml", rig=tmp_path / "rig.toml")
     assert failed == []
