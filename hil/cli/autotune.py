@@ -13,6 +13,7 @@ from hil.errors import Failure, Mistake
 if TYPE_CHECKING:
     from hil.identification.loop_test import LoopTest
     from hil.identification.proposal import Proposal
+    from hil.rig.rig import Rig
 
 ARMING = 60.0
 """Seconds that the run may last beyond the test's own time, for arming and for handing back."""
@@ -85,6 +86,8 @@ def autotune(
         raise Mistake(intent, "It arms the whole rig. Give --arm to go ahead, or try it with --emulate --speed max.")
     if accept and not plan.gains:
         raise Mistake(f"--accept would replace the expressions that schedule the gains of {plan.name}. Leave it out.")
+    if not emulate:
+        _refuse_if_superseded(plan.rig, data)
     tell(intent)
     request = Request(
         rig_file,
@@ -122,6 +125,21 @@ def autotune(
     done = f"Wrote them into {rig_file}. The old file is {facts.get('backup')}."
     offer = f"Nothing was changed. To try them: --set {' --set '.join(facts['overrides'])}"
     answer(as_json, result | facts | {"problems": []}, [done if facts["accepted"] else offer])
+
+
+def _refuse_if_superseded(rig: "Rig", data: Path | None) -> None:
+    """The test would arm a controller that somebody has replaced or rolled back, and its gains would bring it back."""
+    from hil import folders
+    from hil.changes.versions import Versions
+
+    version = Versions(data or folders.default(rig.name, False), rig.source).running
+    if version.source != rig.source.packed():
+        name, applied = rig.source.path.name, version.source["path"]
+        other = f"name {applied} here, or " * (applied != str(rig.source.path))
+        raise Mistake(
+            f"{name} is not what this rig runs: version {version.number} was applied in its place, from {applied}.",
+            f"To test a loop, {other}start the rig and make the file the version that runs, with hil apply {name}.",
+        )
 
 
 def _presented(proposal: "Proposal", plan: "LoopTest", page: Path) -> tuple[dict[str, Any], list[str]]:

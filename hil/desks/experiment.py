@@ -7,6 +7,7 @@ from controllers.execution.program import Placed
 from hil.desk import Desk
 
 if TYPE_CHECKING:
+    from hil.panel import Panel
     from hil.rig.rig import Rig
 
 ENDINGS = {
@@ -21,20 +22,19 @@ ENDINGS = {
 }
 
 
-def _tests(rig: "Rig") -> dict[str, Placed]:
-    return {name: p for name, p in rig.circuit.blocks.items() if isinstance(p.block, experiment.Settings)}
-
-
 class ExperimentDesk(Desk):
     name: ClassVar = "experiments"
-    _said: dict[str, str] = {}
 
     @classmethod
     def serves(cls, rig: "Rig") -> bool:
-        return bool(_tests(rig))
+        return bool(rig.circuit.of_kind(experiment.Settings))
+
+    def __init__(self, panel: "Panel") -> None:
+        super().__init__(panel)
+        self._tests, self._said = self.rig.circuit.of_kind(experiment.Settings), dict[str, str]()
 
     def flags(self) -> list[int]:
-        return [placed["stage"] for placed in _tests(self.rig).values()]
+        return [placed["stage"] for placed in self._tests.values()]
 
     def notice(self) -> None:
         before, self._said = self._said, self.status()
@@ -43,7 +43,7 @@ class ExperimentDesk(Desk):
                 self.panel.event("test", f"{name}: {text}")
 
     def status(self) -> dict[str, str]:
-        return {name: self._words(placed) for name, placed in _tests(self.rig).items()}
+        return {name: self._words(placed) for name, placed in self._tests.items()}
 
     def _words(self, placed: Placed) -> str:
         stage, cause, bias, centre = (self.panel.get(placed[key]) for key in ("stage", "cause", "bias", "centre"))

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from controllers.design.identification.evidence import noise_of
-from controllers.design.identification.fitting import Fit, fit_process
+from controllers.design.identification.fitting import Fit, fit_from
 from controllers.design.identification.gains import Gains, Margins, margins, simc
+from controllers.design.identification.stalls import bridged, sound_parts, stalls_in
 from controllers.design.identification.study import POOR, UNKNOWN, Study, study
 from controllers.design.identification.trace import Array, Trace, Unfit, rms
 from controllers.execution.blocks import experiment
@@ -50,17 +51,9 @@ def unfinished(record: Path, test: LoopTest) -> str | None:
 
 def propose(record: Path, test: LoopTest, derivative: bool) -> Proposal:
     """Raises Unfit."""
-    moved, measured, phase = (f"{BLOCK}.{result}" for result in ("moved", "measured", "phase"))
-    log = read_log(record, [moved, measured, phase], held=[moved, phase])
-    tested = np.flatnonzero(log[phase] == experiment.TESTING)
-    start, stop = max(int(tested[0]) - round(test.settle / log.period), 0), int(tested[-1]) + 2
-    trace = Trace(log.period, log[moved][None], log[measured], log.stretches).between(start, min(stop, len(log)))
-    fits = [fit_process(trace, form) for form in ("integrating", "fopdt", "sopdt")]
-    errors = [rms(trace.output - fit.simulate(trace)) for fit in fits]
-    # Each further parameter has to earn its place.
-    fit = min(zip(fits, errors, (1, 1.02, 1.1), strict=True), key=lambda entry: entry[1] * entry[2])[0]
+    fit, trace, time = _fitted(*_tested_part(record, test))
     process = fit.process
-    result = study(trace, lambda part: fit if part is trace else fit_process(part, process.form), closed=False)
+    result = study(trace, lambda part: fit if part is trace else fit_from("free", part, process.form), closed=False)
     # What a PID needs is the gain at the loop's own speed. With a long lag, that is gain / lag.
     doubt = fit.doubts[0] / abs(process.gain)
     doubt = min(doubt, fit.doubts[3] * process.lag / abs(process.gain)) if process.lag else doubt
@@ -76,4 +69,36 @@ def propose(record: Path, test: LoopTest, derivative: bool) -> Proposal:
     noise = noise_of(trace.output) / (test.limits[1] - test.limits[0])
     gains = replace(simc(process, test.period, derivative, noise), derivative_filter=test.pid.derivative_filter)
     before = margins(process, test.gains, test.period) if test.gains else None
-    return Proposal(result, log.time[start : start + len(trace)], gains, margins(process, gains, test.period), before)
+    return Proposal(result, time, gains, margins(process, gains, test.period), before)
+
+
+def _tested_part(record: Path, test: LoopTest) -> tuple[Trace, Array]:
+    """With the steady time before it."""
+    moved, measured, phase = (f"{BLOCK}.{result}" for result in ("moved", "measured", "phase"))
+    # Held, a missed scan looks like one with a late reply, and is mended with those.
+    log = read_log(record, [moved, measured, phase], held=[moved, measured, phase])
+    tested = np.flatnonzero(log[phase] == experiment.TESTING)
+    start, stop = max(int(tested[0]) - round(test.settle / log.period), 0), min(int(tested[-1]) + 2, len(log))
+    whole = Trace(log.period, log[moved][None], log[measured], log.stretches)
+    parts = whole.parts_between(start, stop)
+    return whole.joined(parts), log.time[np.r_[tuple(parts)]]
+
+
+def _fitted(trace: Trace, time: Array) -> tuple[Fit, Trace, Array]:
+    """With the trace as it was mended, and that one's times."""
+    fit, mended, parts = _best_fit(trace), trace, trace.stretches
+    # The first model is itself bent by any stalls, so it finds and bridges them only roughly.
+    for _ in range(3):
+        if not (stalls := stalls_in(trace.output, run := fit.simulate(trace))):
+            break
+        parts = sound_parts(trace, stalls)
+        fit = _best_fit(mended := bridged(trace, stalls, run).joined(parts))
+    return fit, mended, time[np.r_[tuple(parts)]]
+
+
+def _best_fit(trace: Trace) -> Fit:
+    # A loop that its PID holds steady is not at rest: the output moves with the noise.
+    fits = [fit_from("free", trace, form) for form in ("integrating", "fopdt", "sopdt")]
+    errors = [rms(trace.output - fit.simulate(trace)) for fit in fits]
+    # Each further parameter has to earn its place.
+    return min(zip(fits, errors, (1, 1.02, 1.1), strict=True), key=lambda entry: entry[1] * entry[2])[0]

@@ -6,6 +6,7 @@ the input, so there the fit is to what the errors' own past does not foretell: a
 
 import math
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -143,10 +144,10 @@ def _root(variance: float) -> float:
     return math.sqrt(variance) if variance >= 0 else math.inf
 
 
-def fit_resting(trace: Trace, form: Form) -> Fit:
-    """For a log that is known to start at rest."""
-    guess = _first_fit(trace, form, "rest", False)
-    return _Problem(_averaged(trace, guess), form, guess, "rest", False).solve()[0]
+def fit_from(start: Literal["rest", "free"], trace: Trace, form: Form) -> Fit:
+    """For a log that is known to start at rest, or known not to."""
+    guess = _first_fit(trace, form, start, False)
+    return _Problem(_averaged(trace, guess), form, guess, start, False).solve()[0]
 
 
 def fit_process(trace: Trace, form: Form, closed: bool = False) -> Fit:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from controllers.design.identification.fitting import fit_resting
+from controllers.design.identification.fitting import fit_from
 from controllers.design.identification.process import Process
 from controllers.design.identification.trace import Array, Trace, rms
 
@@ -90,7 +90,7 @@ def _simc(process: Process, delay: float, pace: float, derivative: bool) -> Gain
 
 def simplest(trace: Trace) -> Process:
     """The process model of a clean response: of second order only if that is much the better."""
-    fits = [fit_resting(trace, form) for form in ("integrating", "fopdt", "sopdt")]
+    fits = [fit_from("rest", trace, form) for form in ("integrating", "fopdt", "sopdt")]
     errors = [rms(fit.simulate(trace) - trace.output) + 0.005 * trace.output.std() for fit in fits]
     return min(zip(fits, errors, (1, 1.05, 2), strict=True), key=lambda entry: entry[1] * entry[2])[0].process
 

@@ -36,10 +36,11 @@ class Trace:
         return Trace(self.period, self.inputs[:, rows], self.output[rows], list(map(slice, edges, edges[1:])))
 
     def between(self, start: int, stop: int) -> "Trace":
+        return self.joined(self.parts_between(start, stop))
+
+    def parts_between(self, start: int, stop: int) -> list[slice]:
         parts = [slice(max(part.start, start), min(part.stop, stop)) for part in self.stretches]
-        return self.joined(
-            [part for part in parts if part.stop - part.start >= SHORTEST_STRETCH] or [slice(start, stop)]
-        )
+        return [part for part in parts if part.stop - part.start >= SHORTEST_STRETCH] or [slice(start, stop)]
 
     def coarser(self, factor: int) -> "Trace":
         """Means of an odd number of samples: the input's over the step that follows, the output's around its time."""

@@ -1,6 +1,9 @@
+import contextlib
 import json
+import os
 import signal
 import subprocess
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -8,13 +11,17 @@ import pytest
 from controllers.design.identification.gains import Gains, margins
 from controllers.design.identification.process import Process
 from controllers.execution.blocks import experiment
+from hil.api.client import Client
+from hil.changes.versions import Versions
 from hil.errors import Mistake
 from hil.identification.loop_test import Bounds, LoopTest
 from hil.identification.proposal import propose
 from hil.records.export import write_csv
+from hil.records.record import find_record
 from hil.rig.rig import Rig
 from hil.rig.scenario import Scenario
 from hil.rig.source import Source
+from hil.runtime import service
 from hil.simulation import Simulation
 from tests.support.command import HIL, PATIENCE, emulating, hil, hil_json, until
 from tests.support.rigs import oven, scenario_file, step
@@ -120,6 +127,60 @@ def test_a_loop_behind_an_expression_is_tested_within_stated_limits(tmp_path):
     assert tried.proposal().study.model.process.gain == pytest.approx(4, rel=0.1)
 
 
+CASCADE = """
+    blocks.far = { kind = "lag", input = "temp", time_constant = "40 s" }
+    blocks.outer = { kind = "pid", pv = "far", sp = "target", kp = 0.5, ti = "40 s", limits = [150, 250] }
+    blocks.loop.sp = "outer"
+"""
+
+
+def test_a_cascades_inner_loop_is_tested_while_the_outer_one_waits(tmp_path):
+    rig = rig_of(tmp_path, more=CASCADE)
+    with pytest.raises(Mistake, match="Choose one with --loop: "):
+        LoopTest(Rig.load(rig), None, Bounds("relay", 8.0))
+    tried = Tried(rig, Bounds("relay", 8.0), loop="heat")
+    assert abs(tried["heat"][tried.back] - tried["heat"][tried.back - 1]) < 0.6
+    assert np.abs(tried["far"][tried.back :] - 200).max() < 2
+    assert tried.proposal().study.model.process.gain == pytest.approx(2, rel=0.1)
+
+
+def test_a_cascades_outer_loop_is_tested_through_the_inner_one(tmp_path):
+    tried = Tried(rig_of(tmp_path, more=CASCADE, kp=2.5, ti=16), Bounds("step", 8.0, amplitude=4.0), loop="outer")
+    assert np.ptp(tried["autotune.moved"][tried.testing]) == pytest.approx(4)
+    process = tried.proposal().study.model.process
+    assert (process.gain, process.time_scale) == pytest.approx((1, 43), rel=0.1)
+
+
+@pytest.mark.long
+def test_late_replies_do_not_bias_the_model(tmp_path):
+    rig = rig_of(tmp_path, Process(2, 0.3, 3), 'devices.plc.grace = "5 s"', ti=3.0, period=0.05)
+    plan = LoopTest(Rig.load(rig), None, Bounds("relay", 8.0))
+    scenario = scenario_file(tmp_path, "40 s", step(5, fault='kind = "delay", by = "0.4 s", chance = 0.008'))
+    request = service.Request(None, plan.overrides, scenario, emulate=True, speed=np.inf, data=tmp_path)
+    ran = service.run(request, mock.Mock())
+    process = propose(find_record(ran["run"], tmp_path), plan, False).study.model.process
+    assert (process.gain, process.lag, process.dead_time) == pytest.approx((2, 3, 0.3), rel=0.2)
+
+
+def test_missed_scans_at_the_turns_do_not_bias_the_model(tmp_path):
+    tried = Tried(rig_of(tmp_path, Process(2, 0.3, 3), ti=3.0, period=0.05), Bounds("relay", 8.0))
+    lines, turns = (tmp_path / "run.csv").read_text().splitlines(), np.abs(np.diff(tried["heat"][: tried.back])) > 15
+    missed = np.convolve(turns, [0] * 5 + [1] * 8)
+    (tmp_path / "run.csv").write_text("\n".join(line for n, line in enumerate(lines) if not missed[n]))
+    process = tried.proposal().study.model.process
+    assert (process.gain, process.time_scale) == pytest.approx((2, 3.3), rel=0.1)
+
+
+def test_a_file_that_another_version_has_replaced_is_not_armed(tmp_path):
+    rig = rig_of(tmp_path)
+    (tuned := tmp_path / "tuned.toml").write_text('extends = "rig.toml"\nblocks.loop.kp = 3')
+    versions = Versions(tmp_path, Source(rig))
+    versions.choose(versions.draft(Source(tuned), "an engineer"))
+    refusal = hil("autotune", rig, "--excursion", 8, "--arm", "--data", tmp_path, status=2).stderr
+    assert "version 2 was applied in its place" in refusal
+    assert f"name {tuned} here" in refusal
+
+
 def test_a_real_plant_is_not_moved_without_arm(tmp_path):
     assert "Give --arm" in hil("autotune", rig_of(tmp_path), "--excursion", 8, status=2).stderr
 
@@ -148,6 +209,41 @@ def test_nothing_changes_until_the_gains_are_accepted(tmp_path):
     assert (result["accepted"], rig.read_text(), result["state"]) == (False, before, "monitoring")
     changed = Rig.load(rig, result["overrides"]).circuit.blocks["loop"].block
     assert (changed.kp, changed.ti) == (result["proposed"]["kp"], result["proposed"]["ti"])
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("typed", "written"), [(b"y\n", True), (b"\n", False)])
+def test_on_a_terminal_it_asks_before_it_writes(typed, written, tmp_path):
+    rig, (ours, theirs) = rig_of(tmp_path), os.openpty()
+    call = [*HIL, "autotune", rig, "--excursion", "8", "--emulate", "--speed", "max", "--data", tmp_path]
+    with os.fdopen(ours, "r+b", 0) as terminal, subprocess.Popen(call, stdin=theirs, stdout=theirs) as process:
+        os.close(theirs)
+        shown = b""
+        # Reading fails once the command has closed its end.
+        with contextlib.suppress(OSError):
+            while b"Write them into" not in shown:
+                shown += terminal.read(4096)
+            terminal.write(typed)
+            while True:
+                shown += terminal.read(4096)
+    assert (process.returncode, "kp = 1.0 " not in rig.read_text()) == (0, written)
+    assert (b"Wrote them" if written else b"To try them: --set blocks.loop.kp=") in shown
+
+
+@pytest.mark.long
+def test_with_stay_it_goes_on_controlling_and_proposes_at_ctrl_c(tmp_path):
+    log, fast = tmp_path / "log", ("--emulate", "--speed", "200", "--data", tmp_path, "--json")
+    call = [*HIL, "autotune", rig_of(tmp_path), "--excursion", "8", "--stay", *fast]
+    with log.open("w") as errors, subprocess.Popen(call, stdout=subprocess.PIPE, stderr=errors) as process:
+        try:
+            until(lambda: "the test is done" in log.read_text(), "the test to end")
+            then = Client(tmp_path).status()["scans"]
+            status = until(lambda: (now := Client(tmp_path).status())["scans"] > then + 500 and now)
+            process.send_signal(signal.SIGINT)
+            result = json.loads(process.communicate(timeout=PATIENCE)[0])
+        finally:
+            process.kill()
+    assert (status["state"], process.returncode, result["model"]["gain"]) == ("armed", 0, pytest.approx(2, rel=0.1))
 
 
 @pytest.mark.long
@@ -183,7 +279,7 @@ def test_in_real_time_on_another_processs_plc_each_ending_leaves_the_output_safe
         assert hil_json("read", rig, *url)["inputs"]["written"]["value"] == 0
     assert "autotune: testing" in log.read_text()
     if ending == "done":
-        # A relay shows gain / lag well, and on a busy machine little of either by itself.
+        assert result["model"]["gain"] == pytest.approx(2, rel=0.2)
         left = margins(Process(2, 0.3, 3), Gains(result["proposed"]["kp"], result["proposed"]["ti"]), 0.05)
         assert (process.returncode, left.stable, left.ms) == (0, True, pytest.approx(1.6, abs=0.4))
     else:

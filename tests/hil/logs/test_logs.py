@@ -213,3 +213,12 @@ def test_a_workbook_is_named_as_one(tmp_path):
     (tmp_path / "log.xlsx").write_bytes(b"PK\x03\x04\xff")
     with pytest.raises(Mistake, match="is a workbook"):
         read_log(tmp_path / "log.xlsx", ["heat"], Reading())
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("last", ["", "# 20 °C"])
+def test_a_log_in_another_encoding_is_refused_with_the_way_out(encoding, last, tmp_path):
+    header = "time,heat,temp" if last or encoding != "cp1252" else "time,heat,temp (°C)"
+    (tmp_path / "log.csv").write_text("\n".join([*lines(header=header), last]), encoding)
+    with pytest.raises(Mistake, match=r"log.csv is not (UTF-8 )?text\. Save it .*with the encoding UTF-8"):
+        read_log(tmp_path / "log.csv", ["heat", "temp"])
