@@ -13,9 +13,9 @@ def without(system, *rules):
     return replace(system, rules=tuple(rule for i, rule in enumerate(system.rules) if i not in rules))
 
 
-@pytest.mark.parametrize("name", ["fan", "follow", "balance"])
-def test_the_manuals_examples_have_no_gaps(name):
-    assert from_manual(name).cautions() == []
+def test_the_examples_have_no_gaps():
+    for example in (ball_tracker(), from_manual("fan"), from_manual("balance")):
+        assert example.cautions() == []
 
 
 def test_one_missing_rule_leaves_a_single_point_which_is_found():
