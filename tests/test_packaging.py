@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.manual import shown
 from tests.support.outside import ROOT, needs
 
 CLEAN = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "HIL_CHECK_BOUNDS")}
@@ -42,10 +43,11 @@ def test_the_pins_are_names_and_versions():
 
 
 @pytest.mark.long
-def test_make_demo_needs_only_python_and_make_and_says_where_its_report_is(checkout, tmp_path):
-    output = run(
-        needs("make"), "demo", f"PYTHON={sys.executable}", cwd=checkout, XDG_CACHE_HOME=str(tmp_path / "cache")
-    )
+def test_the_readmes_start_needs_only_python_and_make_and_says_where_its_report_is(checkout, tmp_path):
+    needs("make")
+    environment = {"PYTHON": sys.executable, "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    output = run("sh", "-e", "-c", shown("README.md", "make demo"), cwd=checkout, **environment)
+    assert (checkout / "my-oven/rig.toml").exists()
     assert "compiled" in output
     assert "Plotly.newPlot" in Path(re.search(r"The report is at (.*)", output)[1]).read_text()
     installed = run(checkout / ".venv/bin/pip", "freeze", "--exclude-editable", cwd=checkout).splitlines()
