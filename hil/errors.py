@@ -11,6 +11,11 @@ class Stop(Exception):
         super().__init__("\n".join(messages))
         self.messages = messages
 
+    @property
+    def line(self) -> str:
+        """For an event."""
+        return "; ".join([*(text.removesuffix(".") for text in self.messages[:-1]), *self.messages[-1:]])
+
 
 class Mistake(Stop):
     """A wrong file, call or value."""

@@ -12,6 +12,7 @@ from hil.rig.source import Table, Where
 
 LONGEST_SHOWN = 80
 _ANY_ORDER = ("rig", "emulator", "setpoints", "programs")
+_EMULATORS_KEYS = {("devices", "emulator"), ("inputs", "emulate"), ("outputs", "emulate")}
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,10 @@ class Difference:
             for name, tag in new.outputs.items()
             if (was := old.outputs.get(name)) and (tag.limits.low < was.limits.low or tag.limits.high > was.limits.high)
         ]
-        lines = [f"{'.'.join(where)}: {text}" for where, text in changes] + [f"{name}: new contents" for name in files]
+        shown = [(where, text) for where, text in changes if emulated or not _is_the_emulators(where)]
+        lines = [f"{'.'.join(where)}: {text}" for where, text in shown] + [f"{name}: new contents" for name in files]
+        if unused := len(changes) - len(shown):
+            lines.append(f"{unused} key{'s' * (unused > 1)} of the emulator, which this run does not use")
         return cls(lines, "operator" if is_routine and not fixed else "engineer", fixed)
 
 
@@ -58,6 +62,10 @@ def _changes(where: Where, old: Table, new: Table) -> Iterator[tuple[Where, str]
 def _shown(value: Any) -> str:
     text = "(none)" if value is None else json.dumps(value, ensure_ascii=False, default=str)
     return text if len(text) <= 10 * LONGEST_SHOWN else f"{text[:LONGEST_SHOWN]}... ({len(text)} characters)"
+
+
+def _is_the_emulators(where: Where) -> bool:
+    return where[0] == "emulator" or (where[0], *where[2:3]) in _EMULATORS_KEYS
 
 
 def _is_routine(where: Where) -> bool:

@@ -114,6 +114,8 @@ def version_line(version: dict[str, Any]) -> str:
     name, running, after = version["file"].rpartition("/")[2], version["running"], version["after_restart"]
     if version["file_is_applied"]:
         return f"version {running} runs, which is {name}"
+    if after == running and version["from"] != version["file"]:
+        return f"version {running} runs, which is {version['from']}; a restart will run it too, in place of {name}"
     then = f"{name} as it is" if after is None else f"version {after}"
     return f"version {running} runs; {name} differs, and is not applied; a restart will run {then}"
 

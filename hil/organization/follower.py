@@ -87,7 +87,7 @@ class Follower:
             for order in self._all.orders[step.operation]:
                 panel.obey(order, _driver(task))
         except Stop as refusal:
-            step.why = " ".join(refusal.messages).removesuffix(".")
+            step.why = refusal.line.removesuffix(".")
             board.refuse(step, s)
             return
         board.put(self._coordinators.index(step.coordinator), owed=0)

@@ -55,7 +55,7 @@ class Applying:
             try:
                 return await self._apply(packed, holder, how, expected)
             except Stop as stop:
-                text = f"{'apply' if packed else 'rollback'}: {' '.join(stop.messages)}"
+                text = f"{'apply' if packed else 'rollback'}: {stop.line}"
                 self._recorder.event("refused", text[:1000], None, holder.name)
                 raise
 
@@ -88,7 +88,7 @@ class Applying:
         answer = {"was": versions.running.number, "changes": difference.lines, "needs_disarm": difference.needs_disarm}
         answer |= {"warnings": [text for text in rig.warnings if text not in old.warnings], "restarting": False}
         if difference.needs_disarm:
-            self._may_restart(difference, how)
+            self._may_restart(difference, how, earlier)
         if how == "shadow":
             await self._compile(rig.source)
             if self._status.shadow:
@@ -100,7 +100,7 @@ class Applying:
             if difference.lines:
                 await self._compile(rig.source)
             if difference.needs_disarm:
-                self._may_restart(difference, how)
+                self._may_restart(difference, how, earlier)
             elif difference.lines:
                 await self._swap(rig, version, holder)
             await self._chosen(version, difference, holder, "rollback" if earlier else "apply")
@@ -116,12 +116,13 @@ class Applying:
         add_truths(rig, self._status.rig.program.columns)
         return rig, Difference.between(self._status.rig, rig, is_emulated)
 
-    def _may_restart(self, difference: Difference, how: str) -> None:
-        what = f"this changes {', '.join(difference.needs_disarm[:8])}"
+    def _may_restart(self, difference: Difference, how: str, earlier: Version | None) -> None:
+        what = f"going back to version {earlier.number}" if earlier else "this"
+        what += f" changes {', '.join(difference.needs_disarm[:8])}"
         if how == "shadow":
             raise Failure(f"{what}, and a shadow must have the same devices and tags.")
         if self._status.state["owed"] or self._status.state["claimed"]:
-            raise Failure(f"{what}, which needs a disarm. Disarm the rig, or reset its trip, and apply it again.")
+            raise Failure(f"{what}, which needs a disarm. Disarm the rig, or reset its trip, and try again.")
         if self._timed:
             raise Failure(f"{what}, which starts a new run, and this one was started with --for.")
 

@@ -67,7 +67,7 @@ class Recovery:
                             return "it was told to stop"
                         await states.obey(command, group)
             except Failure as failure:
-                obstacle = "; ".join(failure.messages)
+                obstacle = failure.line
                 await asyncio.sleep(TRY_EVERY)
             else:
                 return None

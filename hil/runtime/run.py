@@ -151,7 +151,7 @@ class Run:
             try:
                 await self.obey(command, group)
             except Failure as failure:
-                self.live.event("refused", f"{command}: {' '.join(failure.messages)}")
+                self.live.event("refused", f"{command}: {failure.line}")
 
         if self._scenario:
             self._command(command, group)

@@ -105,9 +105,10 @@ class Supervisor:
         self._pipe.send(id=number, command=command, arguments=arguments, who=who)
         reply = await asyncio.shield(self._replies[number])
         if "errors" in reply:
+            refusal = (Mistake if reply["status"] == Mistake.status else Failure)(*reply["errors"])
             if command != "change" and (command not in commands() or commands()[command].role != "viewer"):
-                self._event("refused", f"{command}: {' '.join(reply['errors'])}"[:1000], None, who)
-            raise (Mistake if reply["status"] == Mistake.status else Failure)(*reply["errors"])
+                self._event("refused", f"{command}: {refusal.line}"[:1000], None, who)
+            raise refusal
         return reply["result"]
 
     async def _start(self, name: str, module: str, share: list[int]) -> tuple["subprocess.Popen[bytes]", Pipe]:

@@ -6,7 +6,7 @@ import pytest
 
 from hil.changes.difference import Difference
 from hil.changes.sealed import Sealed
-from hil.changes.versions import Versions
+from hil.changes.versions import Versions, version_line
 from hil.errors import Mistake
 from hil.rig.rig import Rig
 from hil.rig.source import Source
@@ -27,6 +27,19 @@ def test_the_order_of_rules_is_a_change_and_that_of_keys_is_not(tmp_path):
     assert (found.lines, found.role) == (['rules: in the order ["a", "b"] -> ["b", "a"]'], "engineer")
     one, other = ('when = "temp > 1"', "priority = 1")
     assert not between(tmp_path, f"[rules.a]\n{one}\n{other}", f"[rules.a]\n{other}\n{one}").lines
+
+
+def test_keys_that_only_an_emulator_reads_do_not_bury_a_live_rigs_changes(tmp_path):
+    found = between(tmp_path, "", 'emulator.start = 50\ninputs.temp.emulate = "temp"\nblocks.loop.kp = 5')
+    assert found.lines == ["blocks.loop.kp: 2.0 -> 5", "2 keys of the emulator, which this run does not use"]
+
+
+def test_a_version_from_another_file_is_not_called_unapplied(tmp_path):
+    versions = Versions(tmp_path, Source(oven(tmp_path)))
+    (tuned := tmp_path / "tuned.toml").write_text('extends = "rig.toml"\nblocks.loop.kp = 5')
+    versions.choose(versions.draft(Source(tuned), "ann"))
+    line = version_line(versions.facts())
+    assert line == f"version 2 runs, which is {tuned}; a restart will run it too, in place of rig.toml"
 
 
 def test_a_model_that_takes_the_contents_of_its_namesake_is_a_change(tmp_path):
