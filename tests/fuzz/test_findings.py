@@ -2,6 +2,7 @@
 
 import pytest
 
+from controllers.execution.expressions.syntax import parse
 from controllers.execution.fuzzy.formats import read_system
 from controllers.execution.model_file import read_model
 from controllers.execution.networks.model import Network
@@ -27,6 +28,7 @@ def test_the_fuzzer_starts_from_inputs_that_are_no_findings(name):
         lambda: read_system(f"resolution = {DIGITS}", "rules.toml"),
         lambda: read_model(f'{{"format": {DIGITS}}}', "model.json", Network),
         lambda: parse_toml(f"kp = {DIGITS}", "rig.toml"),
+        lambda: parse(f"temp > {DIGITS}"),
     ],
 )
 def test_an_endless_number_is_named_as_such(read):

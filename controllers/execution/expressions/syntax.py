@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from controllers.execution.durations import parse_duration
+from controllers.execution.parsing import why_unparsed
 
 LONGEST = 20_000
 DEEPEST = 200
@@ -104,7 +105,11 @@ def parse(source: object) -> Expression:
             one_line = " ".join(line.partition("#")[0] for line in str(source).splitlines()).strip()
             tree = ast.parse(one_line, mode="eval").body if isinstance(source, str) else ast.Constant(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        cause = error.msg if isinstance(error, SyntaxError) else "it is nested too deeply or is not text"
+        cause = (
+            why_unparsed(ValueError(error.msg))
+            if isinstance(error, SyntaxError)
+            else "it is nested too deeply or is not text"
+        )
         raise ValueError(
             f"cannot read {text[:80]!r}: {cause}. Comparisons are ==, !=, <, <=, > and >=; "
             "logic is `and`, `or` and `not`."
