@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from controllers.coordination import balance, prediction
 from controllers.execution.blocks import pid
 from controllers.execution.expressions.lowering import Lowering, Term
 from controllers.execution.expressions.operations import Op
@@ -143,9 +144,10 @@ class Assembly:
             reads: Collection[str],
             grace: float,
         ) -> None:
-            sensors = self._circuit.sensors_of(reads)
+            upstream = self._circuit.upstream(reads)
+            sensors = [signal for signal in upstream if signal in self._circuit.sensors]
             settings = guard.Settings(is_interlock=kind == "interlock")
-            feeds = {"value": value.slot, "armed": group.armed, "grace": self._grace(reads, grace)}
+            feeds = {"value": value.slot, "armed": group.armed, "grace": self._grace(upstream, sensors, grace)}
             # An output in manual has no use for its source.
             feeds |= {"unused": self.rig.limiters[name]["manual"]} if kind == "source" else {}
             placed = self._program.add(SCAN, settings, **feeds)
@@ -161,29 +163,32 @@ class Assembly:
             watch("write", name, Term(group.confirmed[name]), (), station.grace)
         for tag in group.outputs:
             watch("source", tag.name, sources[tag.name], tag.keys.source.reads, tag.station.grace)
-            self._watch_frozen(group, tag)
+            self._watch_frozen(group, tag, group.watches[-1].sensors)
         trips = [watch.placed["trip"] for watch in group.watches]
         group.latch = self._program.add(SCAN, latch.Settings(causes=len(trips)), trips=trips)
         self._program.operate(SCAN, Op.COPY, group.latch["armed"], into=group.armed)
         self._program.operate(SCAN, Op.COPY, group.latch["tripped"], into=group.tripped)
 
-    def _grace(self, reads: Collection[str], otherwise: float) -> int:
+    def _grace(self, upstream: list[str], sensors: list[str], otherwise: float) -> int:
         """The slot of the grace that applies: the shortest among the devices whose inputs are bad now."""
         circuit, behind = self._circuit, defaultdict(list)
-        for name in circuit.sensors_of(reads):
-            behind[self.rig.inputs[name].station.grace].append(Term(circuit.sensors[name]))
+        for name in sensors:
+            behind[self.rig.inputs[name].station.grace].append(circuit.sensors[name])
         # A slow block that has met a glitch stays bad until it runs again, so it gets three runs, as a device does.
-        every = [circuit.blocks[circuit.owners[n]].every for n in circuit.upstream(reads) if n in circuit.owners]
+        every = [circuit.blocks[circuit.owners[n]].every for n in upstream if n in circuit.owners]
         longest = max([*(behind or [otherwise]), *(3 * n * self.rig.period for n in every if n > 1)])
         grace = Term(self._program.constant(longest))
         for seconds in sorted(set(behind) - {longest}, reverse=True):
-            any_bad = self._plain.fold(Op.OR, [self._plain.apply(Op.BAD, sensor) for sensor in behind[seconds]])
+            any_bad = self._plain.fold(Op.OR, [self._plain.apply(Op.BAD, Term(slot)) for slot in behind[seconds]])
             grace = self._plain.apply(Op.IF, any_bad, seconds, grace)
         return grace.slot
 
-    def _watch_frozen(self, group: Group, tag: OutputTag) -> None:
+    def _watch_frozen(self, group: Group, tag: OutputTag, behind: list[str]) -> None:
+        """`behind` are the inputs that its source rests on."""
         circuit, keys = self._circuit, tag.keys
-        near = circuit.upstream(keys.source.reads, past=lambda placed: not isinstance(placed.block, pid.Settings))
+        # Behind a coordinator lie the other zones' loops, whose readings this output is not there to move.
+        ends = (pid.Settings, balance.Settings, prediction.Settings)
+        near = circuit.upstream(keys.source.reads, past=lambda placed: not isinstance(placed.block, ends))
         blocks = {owner: circuit.blocks[owner].block for name in near if (owner := circuit.owners.get(name))}
         loops = {name: block for name, block in blocks.items() if isinstance(block, pid.Settings)}
         if keys.controls:
@@ -193,8 +198,7 @@ class Assembly:
             controlled = []
         else:
             by_loop = [circuit.sensors_of(getattr(loop.pv, "reads", ())) for loop in loops.values()]
-            only = circuit.sensors_of(keys.source.reads)
-            controlled = by_loop or ([only] if len(only) == 1 else [])
+            controlled = by_loop or ([behind] if len(behind) == 1 else [])
         slowest = max((2 * loop.ti for loop in loops.values() if isinstance(loop.ti, float)), default=0.0)
         for sensors in controlled:
             # A switch rightly stays as it is for hours.

@@ -10,6 +10,8 @@ MOST_TABLES = {"devices": 400} | dict.fromkeys(
 MOST_GROUPS = 400
 MOST_GUARDS = 100_000
 """An interlock that names no group is a guard in each."""
+MOST_ZONES = 400
+"""Of one shared limit or prediction. Each rests on all the others, so the work grows with their square."""
 MOST_SLOTS = 20_000_000
 
 

@@ -12,6 +12,7 @@ from controllers.execution.expressions.syntax import Expression, canonical, pars
 from controllers.execution.program import Placed
 from hil.rig.part import Part
 from hil.rig.review import Model, Review
+from hil.rig.size import MOST_ZONES
 from hil.rig.source import Table, Where
 from hil.rig.station import OutputTag
 
@@ -39,6 +40,9 @@ class Zoned(Part):
         if not isinstance(tables, dict) or not tables:
             self.review.note(where, "zones", 'write a table for each, such as zones.top = { demand = "top_loop" }.')
             return {}
+        if len(tables) > MOST_ZONES:
+            self.review.note(where, "zones", f"there are {len(tables):,}, and it may have {MOST_ZONES}. Split it.")
+            self.review.conclude()
         zones = {}
         for name, keys in tables.items():
             if not name.isidentifier() or name in (*results, "out"):

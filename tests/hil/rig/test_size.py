@@ -37,6 +37,7 @@ BEYOND = {
         lambda: each(400, 'outputs.u#.group = "g#"') + each(251, "interlocks.i# = {}"),
         "100,400, counted once in each group, and a rig may have 100,000",
     ),
+    "coupled zones": (lambda: each(401, "shared_limits.gas.zones.z# = {}"), "there are 401, and it may have 400"),
     "tasks": (lambda: each(501, "tasks.t# = {}"), "tasks: there may be 500 at most"),
     "expression": (lambda: f'interlocks.i.when = "{"time + " * 3000}1"', "longer than 20000 characters"),
     "deep expression": (lambda: f'interlocks.i.when = "{"-" * 202}time"', "nested deeper than 200"),
