@@ -1,7 +1,6 @@
 """The logic of a virtual PLC, whatever its protocol: its I/O cards and its heartbeat watchdog."""
 
 import asyncio
-import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
@@ -20,6 +19,7 @@ class Plc:
 
     def __init__(self, served: Served, store: Store, slots: "memoryview[float]", watchdog: bool) -> None:
         self.served, self.store, self._slots = served, store, slots
+        self._sensors, self._actuators = store.bank(served.sensors, slots), store.bank(served.actuators, slots)
         self.latched = False
         self.report: Callable[[str], None] = lambda _: None
         self._heartbeat = served.heartbeat if watchdog else None
@@ -58,9 +58,8 @@ class Plc:
             self._clear()
 
     def sense(self) -> None:
-        for point in self.served.sensors if self.running else ():
-            if not (math.isnan(raw := self._slots[point.slot]) and point.place.format.whole):
-                self.store.put(point.place, raw)
+        if self.running:
+            self._sensors.put()
         if (flags := self.served.handover) and not self._slots[flags.remote]:
             self.show_actuators()
 
@@ -69,8 +68,11 @@ class Plc:
             self.store.put(point.place, self._slots[point.slot])
 
     def actuate(self) -> None:
-        for point, safe in zip(self.served.actuators, self.served.safe, strict=True):
-            self._slots[point.slot] = safe if self._halts else self.store.get(point.place)
+        if self.running:
+            self._actuators.get()
+        else:
+            for point, safe in zip(self.served.actuators, self.served.safe, strict=True):
+                self._slots[point.slot] = safe
         if self.served.stop is not None and (stopped := self.store.stopped or not self.running) != self._stopped:
             self._slots[self.served.stop] = self._stopped = stopped
 

@@ -1,6 +1,7 @@
 """What each protocol's side of a virtual PLC provides."""
 
 import importlib
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -46,6 +47,26 @@ class Store(ABC):
 
     @abstractmethod
     def put(self, place: Place, raw: float) -> None: ...
+
+    def bank(self, points: Sequence[Point], slots: "memoryview[float]") -> "Bank":
+        return Bank(self, points, slots)
+
+
+class Bank:
+    """The tags that are copied between a store and the arena in each period."""
+
+    def __init__(self, store: Store, points: Sequence[Point], slots: "memoryview[float]") -> None:
+        self._store, self._points, self._slots = store, points, slots
+
+    def put(self) -> None:
+        """Into the store. A whole number cannot be NaN, and keeps its value."""
+        for point in self._points:
+            if not (math.isnan(raw := self._slots[point.slot]) and point.place.format.whole):
+                self._store.put(point.place, raw)
+
+    def get(self) -> None:
+        for point in self._points:
+            self._slots[point.slot] = self._store.get(point.place)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import struct
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import cast
 
 from drivers.modbus.address import Register, Table
@@ -14,7 +15,8 @@ from drivers.modbus.requests import (
     WRITE_REGISTER,
     WRITE_REGISTERS,
 )
-from drivers.tags import Place
+from drivers.tags import Place, Point
+from plant_emulators.modbus.banks import RegisterBank
 from plant_emulators.server import Store
 
 NO_FUNCTION, NO_ADDRESS, BAD_VALUE, FAILED, NO_UNIT = 1, 2, 3, 4, 11
@@ -51,6 +53,9 @@ class Tables(Store):
             others = int.from_bytes(table[at : at + len(data)]) & ~int.from_bytes(register.encode(1))
             data = (others | int.from_bytes(data)).to_bytes(len(data))
         table[at : at + len(data)] = data
+
+    def bank(self, points: Sequence[Point], slots: "memoryview[float]") -> RegisterBank:
+        return RegisterBank(self, points, slots, self._tables)
 
     def answer(self, pdu: bytes) -> bytes:
         function = pdu[0]
