@@ -15,12 +15,12 @@ COUPLINGS = {
     "prediction": 'predictions.both.zones.a = { demand = "a_loop", neighbours.b.gain = 0.1 }\n'
     'predictions.both.zones.b.demand = "b_loop"',
 }
-WARMING = '[[step]]\nat = "0 s"\nplant.a = 50\nover = "15 min"'
+COLD_CHARGE = '[[step]]\nat = "0 s"\nplant.a = -20\nover = "15 min"'
 
 
 @pytest.mark.parametrize("coupling", COUPLINGS)
 def test_a_zone_at_full_heat_is_not_tripped_by_a_neighbour_that_is_steady(tmp_path, coupling):
-    run = played(tmp_path, "15 min", ZONES + COUPLINGS[coupling], WARMING)
+    run = played(tmp_path, "15 min", ZONES + COUPLINGS[coupling], COLD_CHARGE)
     assert (run.at("heat_a", 60), run.at("heat_a", 900), run.trips) == (100, 100, [])
 
 
