@@ -153,7 +153,11 @@ def sim(
         for note in simulation.emulation.notes:
             tell(f"note: {note}")
         if csv:
-            write_csv(apart(csv, ".csv", scenario_file), list(rig.program.columns), simulation.run())
+            write_csv(
+                apart(csv, ".csv", scenario_file, *map(Path, rig.source.files)),
+                list(rig.program.columns),
+                simulation.run(),
+            )
         else:
             deque(simulation.run(), maxlen=0)
     panel, verdicts = simulation.panel, simulation.verdicts()

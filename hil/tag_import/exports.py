@@ -89,6 +89,14 @@ def read_export(path: Path, wire: str | None = None, decimal: str | None = None)
     blank = dict.fromkeys(COLUMNS, "") | dict.fromkeys(_NUMBERS, math.nan)
     # A spreadsheet turns coil 016385 into 16385, which is a discrete input. A shorter address gives that away.
     stripped = not wire and any(re.fullmatch(r"[1-9][0-9]{0,3}", address) for address in cells["address"])
+    # These read as empty cells do, and an empty Scale is 1.
+    errors = {
+        line: f"{key.replace('_', ' ')} is {text}, a spreadsheet's error. Write a number, or nothing."
+        for key in _NUMBERS
+        if key in columns
+        for line, text in zip(table.lines, table.texts(columns[key]), strict=True)
+        if text.startswith("#")
+    }
     entries = []
     for line, *values in zip(table.lines, *cells.values(), strict=True):
         row: Row = blank | dict(zip(cells, values, strict=True))
@@ -97,6 +105,7 @@ def read_export(path: Path, wire: str | None = None, decimal: str | None = None)
             _fill(entry, row, tool, wire, stripped)
         except ValueError as error:
             entry.refusal = str(error)
+        entry.refusal = errors.get(line, entry.refusal)
     known = {*columns.values(), *map(table.find, _NO_CONCERN)}
     unused = [header for i, header in enumerate(table.header or ()) if i not in known and any(table.texts(i))]
     return Export(table.name, tool, entries, [header or "one without a name" for header in unused])

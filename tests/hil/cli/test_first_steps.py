@@ -45,6 +45,13 @@ def test_read_gives_each_value_or_its_reason_and_never_writes(tmp_path):
     assert "Connection refused" in hil("read", rig, status=1).stdout
 
 
+def test_read_shows_a_float32_with_the_digits_that_it_has(tmp_path):
+    with WatchedPlc(temp=0x41AB) as plc:
+        plc.inputs[TEMP + 1] = 0x9FFA
+        keys = 'inputs.temp = { type = "float32", scale = 1, invalid = [] }'
+        assert hil("read", oven(tmp_path, f'devices.plc.url = "{plc.url}"\n{keys}')).stdout == "temp  21.45311 °C\n"
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
@@ -104,6 +111,15 @@ def test_a_simulations_csv_replaces_an_earlier_one_but_not_its_rig_file(tmp_path
     (tmp_path / "run.csv").write_text("earlier")
     hil("sim", scenario, "--csv", tmp_path / "run.csv")
     assert (tmp_path / "run.csv").read_text().startswith("time,")
+
+
+def test_a_simulations_csv_never_replaces_a_table_that_the_rig_reads(tmp_path):
+    code = "from hil import Block, File\nclass Settings(Block):\n    table: File\ndef step(b, dt): b.out = 1"
+    (tmp_path / "mine.py").write_text(code)
+    (table := tmp_path / "curve.csv").write_text("1,2")
+    oven(tmp_path, 'blocks.mine = { kind = "mine.py", table = "curve.csv" }')
+    assert "would be lost" in hil("sim", scenario_file(tmp_path, "1 s"), "--csv", table, status=2).stderr
+    assert table.read_text() == "1,2"
 
 
 def test_a_wrong_call_is_one_json_object_too():

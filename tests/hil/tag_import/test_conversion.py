@@ -129,6 +129,13 @@ def test_a_row_that_cannot_be_a_tag_is_named_with_its_line_and_reason(tmp_path, 
     assert f"# {done.notes[-1]}\n" in done.text
 
 
+def test_a_scale_that_a_spreadsheet_could_not_work_out_is_not_taken_for_one(tmp_path):
+    (path := tmp_path / "tags.csv").write_text("name,address,type,scale\na,30001,int16,#DIV/0!\nb,30002,int16,n/a\n")
+    done = convert(read_export(path))
+    assert done.names == [("b", "b")]
+    assert "line 2: a is left out: scale is #DIV/0!, a spreadsheet's error" in done.text
+
+
 def test_once_a_spreadsheet_has_dropped_zeros_no_coil_is_taken_for_a_discrete_input(tmp_path):
     done, _ = imported(tmp_path, "name,address,type\ntemp,30001,int\nfan,1,bool\nauto,16385,bool\n")
     assert [entry.name for entry in done.left_out] == ["fan", "auto"]
