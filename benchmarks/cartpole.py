@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.measure import Row, interleaved, show
+from benchmarks.measure import Row, interleaved
 from controllers.execution.engine import Engine
 from hil.panel import ARMED
 from hil.rig.emulation import MOVE
@@ -130,7 +130,3 @@ def rows() -> Iterator[Row]:
         f"{TARGET}x",
         ratio >= TARGET,
     )
-
-
-if __name__ == "__main__":
-    show(rows())

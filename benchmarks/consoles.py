@@ -3,18 +3,18 @@
 import contextlib
 import http.client
 import shutil
-import subprocess
-import sys
 import tempfile
 import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from urllib.parse import urlencode
 
-from benchmarks.measure import Row, show
+from benchmarks.measure import Row
 from benchmarks.pendulum import MOST_MISSED
-from hil import Client, Failure
+from benchmarks.running import running
+from hil import Client
 from hil.cli.start import example_folder
 
 CONSOLES = 10
@@ -81,15 +81,6 @@ def _missed(client: Client, seconds: float) -> tuple[int, float]:
     return missed, missed / max(scans + missed, 1)
 
 
-def _started(service: "subprocess.Popen[bytes]", data: str) -> Client:
-    while service.poll() is None:
-        with contextlib.suppress(Failure):
-            if (client := Client(data)).status()["state"] != "monitoring":
-                return client
-        time.sleep(0.2)
-    raise RuntimeError("the rig did not start")
-
-
 def _watched(client: Client, real: int, alone: float) -> Row:
     ending = threading.Event()
     counts = {_stream: CONSOLES - real, _trends: CONSOLES - real, _exports: 1}
@@ -116,18 +107,8 @@ def rows() -> Iterator[Row]:
     """Once as in a plant, where the browsers have machines of their own, and once with a real one beside the rig."""
     rig = example_folder("double-pendulum") / "rig.toml"
     for browser in (lambda _: contextlib.nullcontext(0), *[_browser] * bool(shutil.which("chromium"))):
-        with tempfile.TemporaryDirectory() as data:
-            command = [sys.executable, "-m", "hil", "run", rig, "--emulate", "--arm", "--data", data]
-            with subprocess.Popen(command, stdout=subprocess.DEVNULL) as service:
-                try:
-                    client = _started(service, data)
-                    _, alone = _missed(client, ALONE)
-                    with browser(client) as real:
-                        row = _watched(client, real, alone)
-                finally:
-                    service.terminate()
+        with tempfile.TemporaryDirectory() as data, running(rig, Path(data), "--emulate") as run:
+            _, alone = _missed(run.client, ALONE)
+            with browser(run.client) as real:
+                row = _watched(run.client, real, alone)
         yield row
-
-
-if __name__ == "__main__":
-    show(rows())

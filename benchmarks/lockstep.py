@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measure import Row, show
+from benchmarks.measure import Row
 
 OVEN = Path(__file__).parents[1] / "hil" / "examples" / "oven"
 TARGET = 10.0
@@ -36,7 +36,3 @@ def rows() -> Iterator[Row]:
             (Path(folder) / f"{number}.toml").write_text(f"extends = {json.dumps(str(lost_link))}")
         what = f"`hil test`: a folder of {FOLDER_OF} lost-link scenarios, each 900 scans"
         yield Row(what, f"{seconds(folder):.1f} s", "75 min in real time", "", None)
-
-
-if __name__ == "__main__":
-    show(rows())

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measure import Row, interleaved, show
+from benchmarks.measure import Row, interleaved
 from controllers.design.fuzzy.evaluation import Player
 from controllers.design.fuzzy.foreign import write_fll
 from controllers.execution.fuzzy.formats import read_system
@@ -101,7 +101,3 @@ def rows() -> Iterator[Row]:
         "",
         None,
     )
-
-
-if __name__ == "__main__":
-    show(rows())

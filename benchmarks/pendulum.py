@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measure import Row, show
+from benchmarks.measure import Row
 from hil.cli.start import example_folder
 
 SECONDS = 60
@@ -40,7 +40,3 @@ def rows() -> Iterator[Row]:
         f"stays up; under {MOST_MISSED:.1%} missed",
         done.returncode == 0 and tilt < UPRIGHT and missed < MOST_MISSED and len(record) >= result["scans"],
     )
-
-
-if __name__ == "__main__":
-    show(rows())

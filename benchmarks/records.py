@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.cost import Costs, command, grown, waited
-from benchmarks.measure import Row, show
+from benchmarks.measure import Row
 from benchmarks.running import running
 from hil.records.history import History
 from hil.records.record import Record
@@ -143,7 +143,3 @@ def rows() -> Iterator[Row]:
         yield trend_row("3 of 10,000 tags", top / "wide", ["s1", "s5000", "s9999"], 2e9, 1000)
         made_up(top / "many", 500, 8, 200, MONTH / 500 / 200)
         yield trend_row("a month of 500 runs", top / "many", ["s1", "s2", "s3"], 2e9, MONTH)
-
-
-if __name__ == "__main__":
-    show(rows())
