@@ -3,6 +3,8 @@
 The error to reach is what scikit-learn's better solver reaches in a usual training, and a little more. Each side is
 then timed to the first epoch at which it is that good. scikit-learn is told that epoch beforehand, and so is spared
 the look at the held-back rows that hil takes after each of its own.
+
+Both sides get one core. With more, the threads of numpy's and scipy's BLAS fight, and scikit-learn is far slower.
 """
 
 import math
@@ -13,6 +15,8 @@ from functools import partial
 from statistics import median
 
 import numpy as np
+from sklearn.neural_network import MLPRegressor
+from threadpoolctl import threadpool_limits
 
 from benchmarks.measure import Row, interleaved, show
 from controllers.design.networks.samples import Samples
@@ -62,12 +66,11 @@ class Race:
         scaled = samples.features([samples.signal(name, [0]) for name in samples.columns], samples.rows(0))
         self.features, self.targets, self.hidden, self.seed = scaled[:-1], scaled[-1:], hidden, seed
         self.held = train_on_table(self.features, self.targets, Recipe(hidden, epochs=1, seed=seed))[2]
-        self.goal = ALLOWANCE * min(self.theirs(solver, epochs)[1] for solver, epochs in EPOCHS.items())
+        self.usual = {solver: self.theirs(solver, epochs) for solver, epochs in EPOCHS.items()}
+        self.goal = ALLOWANCE * min(error for _, error in self.usual.values())
 
     def theirs(self, solver: str, epochs: int) -> tuple[float, float]:
         """Seconds, and the held-back error."""
-        from sklearn.neural_network import MLPRegressor
-
         rows, wanted = np.ascontiguousarray(self.features.T[~self.held]), self.targets[0, ~self.held]
         settings = {"solver": solver, "max_iter": epochs, "tol": 0.0, "n_iter_no_change": epochs, "alpha": 0.0}
         mlp = MLPRegressor(hidden_layer_sizes=self.hidden, activation="tanh", random_state=self.seed, **settings)
@@ -78,11 +81,14 @@ class Race:
         misses = mlp.predict(self.features.T[self.held]) - self.targets[0, self.held]
         return seconds, math.sqrt(np.mean(misses**2))
 
+    def their_time(self, solver: str, epochs: int) -> float:
+        return self.theirs(solver, epochs)[0]
+
     def their_best(self) -> tuple[str, int]:
         """The solver that reaches the goal sooner, and the epochs that it needs, to within a tenth."""
         found = {}
         for solver, enough in EPOCHS.items():
-            too_few, (seconds, error) = 0, self.theirs(solver, enough)
+            too_few, (seconds, error) = 0, self.usual[solver]
             while error <= self.goal and enough - too_few > max(enough // 10, 1):
                 trial = self.theirs(solver, middle := (too_few + enough) // 2)
                 if trial[1] <= self.goal:
@@ -104,9 +110,10 @@ def rows() -> Iterator[Row]:
         inputs, output = make(np.random.default_rng(0))
         ours, theirs, solvers = [], [], set()
         for seed in SEEDS:
-            race = Race(inputs, output, hidden, seed)
-            solver, epochs = race.their_best()
-            times = interleaved({"hil": race.ours, "peer": lambda: race.theirs(solver, epochs)[0]}, ROUNDS)  # noqa: B023
+            with threadpool_limits(1):
+                race = Race(inputs, output, hidden, seed)
+                solver, epochs = race.their_best()
+                times = interleaved({"hil": race.ours, "peer": partial(race.their_time, solver, epochs)}, ROUNDS)
             ours.append(median(times["hil"]))
             theirs.append(median(times["peer"]))
             solvers.add(solver)

@@ -14,18 +14,17 @@ from controllers.execution.networks.passes import backward, forward
 Table = NDArray[np.int64]
 TILE = 1024
 """The samples that go through a pass together. They stay in the processor's cache."""
-CURVATURE_SAMPLES = 8192
-"""The curvature only shapes a step, so in a long log this many samples do for it. The gradient takes them all."""
+CURVATURE_SAMPLES = 3072
+"""The curvature only shapes a step, so this many samples do for it, or ten for each weight. The gradient takes all."""
 COARSE = 1e-4
 """While the error is above this, single precision does for the curvature too, at twice the speed."""
 
 
 @cache
-def passes() -> tuple[Any, Any]:
-    return (
-        compiled(forward, "void(i8[:, ::1], f8[::1], f8[:, ::1])"),
-        compiled(backward, "void(i8[:, ::1], f8[::1], f8[:, ::1], f8[:, ::1])"),
-    )
+def passes(size: int) -> tuple[Any, Any]:
+    """For numbers of so many bytes."""
+    given = f"i8[:, ::1], f{size}[::1], f{size}[:, ::1]"
+    return compiled(forward, f"void({given})"), compiled(backward, f"void({given}, f{size}[:, ::1])")
 
 
 def weight_count(layers: Table) -> int:
@@ -43,22 +42,22 @@ def by_layer(layers: Table, weights: NDArray[Any]) -> Iterator[tuple[slice, slic
 
 
 class Sweep:
-    """Takes the columns of `features` through a network, a tile at a time."""
+    """Takes the columns of `features` through a network, a tile at a time, in their own precision."""
 
     def __init__(self, layers: Table, features: Numbers) -> None:
         self.layers, self.features = layers, features
         self.outputs = slice(int(layers[-1, 1]), int(layers[-1, 2]))
-        self.forward, self.backward = passes()
-        self._spaces: dict[tuple[str, int, type], Numbers] = {}
+        self.forward, self.backward = passes(features.itemsize)
+        self._spaces: dict[tuple[str, int, Any], Numbers] = {}
 
-    def space(self, name: str, rows: int, columns: int, kind: type = np.float64) -> Numbers:
+    def space(self, name: str, rows: int, columns: int, kind: type | None = None) -> Numbers:
         if (name, columns, kind) not in self._spaces:
-            self._spaces[name, columns, kind] = np.empty((rows, columns), kind)
+            self._spaces[name, columns, kind] = np.empty((rows, columns), kind or self.features.dtype)
         return self._spaces[name, columns, kind]
 
     def tiles(self, weights: Numbers) -> Iterator[tuple[slice, Numbers]]:
         """Each tile's columns, and its units after the forward pass."""
-        inputs, count = self.features.shape
+        (inputs, count), weights = self.features.shape, weights.astype(self.features.dtype, copy=False)
         for first in range(0, count, TILE):
             columns = slice(first, min(first + TILE, count))
             units = self.space("units", self.outputs.stop, columns.stop - first)
@@ -75,7 +74,7 @@ class Sweep:
     def slopes(self, weights: Numbers, units: Numbers, at_outputs: Numbers) -> Numbers:
         slopes = self.space("slopes", *units.shape)
         slopes[self.outputs] = at_outputs
-        self.backward(self.layers, weights, units, slopes)
+        self.backward(self.layers, weights.astype(units.dtype, copy=False), units, slopes)
         return slopes
 
     def jacobian(
@@ -123,6 +122,6 @@ class Fit:
                 jacobian, _ = sweep.jacobian(weights, units, output, np.float32 if error > COARSE else np.float64)
                 curvature += jacobian @ jacobian.T
                 seen += jacobian.shape[1]
-            if columns.stop >= max(CURVATURE_SAMPLES, 20 * len(weights)):
+            if columns.stop >= max(CURVATURE_SAMPLES, 10 * len(weights)):
                 break
         return error, gradient, 2 * curvature / seen

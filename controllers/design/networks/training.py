@@ -49,6 +49,9 @@ class Recipe:
     progress: Callable[[int, float], None] = lambda epoch, error: None
     """Is told the least error so far after each epoch, as a share of the output's spread."""
 
+    def method_for(self, weights: int) -> Method:
+        return self.method or ("lm" if weights <= LM_BY_DEFAULT else "lbfgs")
+
     def layers(self, inputs: int, outputs: int, samples: int) -> Table:
         layers = layer_table([inputs, *self.hidden, outputs], bool(self.linear_path))
         count, taught = weight_count(layers), round(samples * (1 - self.hold_back))
@@ -88,8 +91,10 @@ def train_on_table(
     random = np.random.default_rng(recipe.seed)
     layers = recipe.layers(len(features), len(targets), targets.shape[1])
     held = held_back(targets.shape[1], recipe.hold_back, random)
+    # L-BFGS never gets to errors that single precision would blur, and takes half as long with it.
+    kind = np.float32 if recipe.method_for(weight_count(layers)) == "lbfgs" else np.float64
     taught, check = (
-        Fit(layers, features.take(columns, axis=1), targets.take(columns, axis=1))
+        Fit(layers, *(table.take(columns, axis=1).astype(kind, copy=False) for table in (features, targets)))
         for columns in (random.permutation(np.flatnonzero(~held)), np.flatnonzero(held))
     )
     judge = check if held.any() else taught
@@ -115,7 +120,7 @@ def train(
 
 
 def _descend(cost: Cost, weights: Numbers, judge: Callable[[Numbers], float], recipe: Recipe, goal: float) -> Outcome:
-    method: Method = recipe.method or ("lm" if len(weights) <= LM_BY_DEFAULT else "lbfgs")
+    method = recipe.method_for(len(weights))
     most = recipe.epochs or EPOCHS[method]
     best, least, epoch, ended = weights, math.sqrt(judge(weights)), 0, "the error could fall no further"
     mark, marked = least, 0

@@ -29,7 +29,6 @@ def test_with_no_options_it_tunes_the_pid_into_a_new_file_and_draws_it(tmp_path)
     result = hil_json("tune", "scenario.toml", cwd=tmp_path)
     assert list(result["settings"]) == ["loop.kp", "loop.ti", "loop.td"]
     assert result["after"]["cost"] < 0.7 * result["before"]["cost"]
-    assert "loop now has derivative action" in result["notes"][0]
     assert (result["after"]["ms"]["loop"] <= 1.7, len(result["after"]["cases"])) == (True, 3)
     assert (result["rig"], (tmp_path / "rig.toml").read_text()) == ("rig-tuned.toml", original)
     assert all(f'"temp, {when}"' in (tmp_path / result["plot"]).read_text() for when in ("before", "after"))
@@ -38,6 +37,12 @@ def test_with_no_options_it_tunes_the_pid_into_a_new_file_and_draws_it(tmp_path)
         command("tune", scenario)
     with pytest.raises(Mistake, match="one of the files that are read"):
         command("tune", scenario, "--out", tmp_path / "oven.toml", "--force")
+
+
+def test_it_says_so_when_a_pi_becomes_a_pid(tmp_path):
+    result = command("tune", short_oven(tmp_path, "emulator.noise = 0"), "--nominal", *QUICK)
+    assert result["settings"]["loop.td"]["after"] > 0
+    assert "loop now has derivative action" in result["notes"][0]
 
 
 def test_in_place_keeps_the_comments_and_a_backup(tmp_path):
