@@ -44,8 +44,9 @@ def _signals(rig: Rig) -> dict[str, dict[str, Any]]:
 
     for name, (alarm, _) in rig.part(Alarms).alarms.items():
         for wire in (wire for wire in (alarm.when, alarm.value) if isinstance(wire, Expression)):
-            for read in (read for read in wire.reads if read not in rig.setpoints):
-                add(read, "alarms", name)
+            for read in wire.reads:
+                if rig.circuit.spelled(read) not in rig.setpoints:
+                    add(read, "alarms", name)
         if isinstance(alarm.value, Expression) and alarm.value.name:
             for side, level in (("above", alarm.above), ("below", alarm.below)):
                 if isinstance(level, float) and math.isfinite(level):

@@ -2,7 +2,7 @@
 
 import { command, field, open, send } from "./dialog.js";
 import { h } from "./dom.js";
-import { Pages, card, control, mark, nothing, row, table, tag } from "./pieces.js";
+import { Pages, badge, card, control, mark, nothing, row, table } from "./pieces.js";
 import { alarms, isFresh, rig, tier } from "./rig.js";
 import { ago, duration } from "./spelling.js";
 import { whyButton } from "./why.js";
@@ -33,8 +33,8 @@ const line = (alarm) =>
     h("span.whole", mark(alarm), alarm.priority),
     [
       h("span", { class: alarm.state === "unacknowledged" && "strong" }, alarm.text),
-      alarm.first_out && tag("first out"),
-      alarm.count > 1 && tag(`${alarm.count} times`),
+      alarm.first_out && badge("first out"),
+      alarm.count > 1 && badge(`${alarm.count} times`),
     ],
     STATES[alarm.state] ?? alarm.state,
     alarm.name && h("span.whole", alarm.since === null ? "before this run" : ago(alarm.since)),

@@ -110,8 +110,12 @@ export class Chart {
   /** A loop's setpoint, dashed, and its output take the colour of its value. */
   #styled(from, to) {
     const names = this.pens;
-    const leaders = new Map();
-    for (const { value, setpoint, output } of loops().filter((loop) => names.includes(loop.value?.signal))) {
+    const [leaders, aims, units] = [new Map(), new Set(), new Map()];
+    for (const { value, setpoint, output } of loops()) {
+      // Within a cascade, only the loops know a signal's unit.
+      for (const gauge of [setpoint, output]) if (names.includes(gauge?.signal)) units.set(gauge.signal, gauge.unit);
+      if (!names.includes(value?.signal)) continue;
+      aims.add(setpoint?.signal);
       leaders.set(setpoint?.signal, value.signal);
       if (output.unit !== value.unit) leaders.set(output.signal, value.signal);
     }
@@ -120,8 +124,14 @@ export class Chart {
       const points = this.history.points(name);
       const inside = (index) => !(points[index + 1]?.[0] < from) && !(points[index - 1]?.[0] > to);
       const colour = Math.max(own.indexOf(leaders.get(name) ?? name), 0) % COLOURS;
-      const style = [`pen${colour}`, about(name).kind === "setpoint" && "dashed"];
-      return { ...read(name), style, points: points.filter((_, index) => inside(index)) };
+      const style = [`pen${colour}`, (about(name).kind === "setpoint" || aims.has(name)) && "dashed"];
+      const found = read(name);
+      return {
+        ...found,
+        unit: found.unit || (units.get(name) ?? ""),
+        style,
+        points: points.filter((_, index) => inside(index)),
+      };
     });
   }
 

@@ -1,7 +1,7 @@
 // The log of this run: what happened, and who did it.
 
 import { h } from "./dom.js";
-import { Pages, card, row, table, tag } from "./pieces.js";
+import { Pages, badge, card, row, table } from "./pieces.js";
 import { rig } from "./rig.js";
 import { dateAndTime, elapsed } from "./spelling.js";
 
@@ -13,7 +13,7 @@ const line = ({ number, wall, time, kind, text, who }) =>
     number,
     h("span.whole", dateAndTime(wall)),
     h("span.whole", elapsed(time)),
-    tag(kind, STANDS_OUT[kind]),
+    badge(kind, STANDS_OUT[kind]),
     text,
     who,
   );

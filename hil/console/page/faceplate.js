@@ -2,8 +2,8 @@
 
 import { askNumber, command, send } from "./dialog.js";
 import { h } from "./dom.js";
-import { bar, control, markOn, percent, reading, tag } from "./pieces.js";
-import { about, holderOf, isFresh, maySteer, read, rig } from "./rig.js";
+import { badge, bar, control, markOn, percent, reading } from "./pieces.js";
+import { about, holderOf, isFresh, maySteer, read, rig, slavesOf, tier } from "./rig.js";
 import { plain } from "./spelling.js";
 import { trendOf } from "./trends.js";
 
@@ -51,6 +51,15 @@ function indicator(value, setpoint) {
   );
 }
 
+/** A master whose cascade is open controls nothing, and follows its slave's setpoint. */
+function modeBadge(loop) {
+  if (!isFresh()) return badge("?");
+  const slaves = slavesOf(loop).map((name) => tier("loops")[name]);
+  const isOpen = slaves.length > 0 && slaves.every((slave) => slave.mode !== "cascade");
+  if (isOpen && loop.mode !== "manual") return badge("TRACKING", "notice");
+  return badge(loop.mode.toUpperCase(), loop.mode !== loop.normal && "notice");
+}
+
 export function faceplate(loop) {
   const { name, mode } = loop;
   const [value, setpoint, output] = [loop.value, loop.setpoint, loop.output].map((shown) => shown && gauge(shown));
@@ -72,7 +81,7 @@ export function faceplate(loop) {
     h(
       "header",
       h("a", { href: "#trends", title: `Trend ${name}. ${loop.description}`, onclick: () => trendOf(pens) }, name),
-      isFresh() ? tag(mode.toUpperCase(), mode !== loop.normal && "notice") : tag("?"),
+      modeBadge(loop),
     ),
     h("div.value", h("span.name", markOn(main.name), value ? value.name : "its output"), reading(main)),
     indicator(main, value && setpoint),

@@ -1,7 +1,7 @@
 // A furnace from the side. The flames and the damper follow their signals. The stock is only a symbol.
 
 import { h } from "./dom.js";
-import { bar, markOn, percent, reading, tag } from "./pieces.js";
+import { badge, bar, markOn, percent, reading } from "./pieces.js";
 import { isFresh, loops, read } from "./rig.js";
 
 const share = (found) => (found.quality === "good" ? percent(found.value, found.range ?? [0, 100]) / 100 : null);
@@ -11,7 +11,7 @@ function heater(found, electric, isByHand) {
   const flame = "M0,0 C-13,6 -14,22 0,40 C14,22 13,6 0,0Z";
   const symbol = electric
     ? h("path.element", {
-        d: "M-40,0V52l5,8 10,-16 10,16 10,-16 10,16 10,-16 10,16 10,-16 5,8V0",
+        d: "M-40,0V48l10,14 10,-14 10,14 10,-14 10,14 10,-14 10,14 10,-14V0",
         class: size > 0 && "on",
       })
     : [
@@ -22,7 +22,7 @@ function heater(found, electric, isByHand) {
       ];
   return [
     h("svg.heater", { viewBox: "-45 0 90 100", class: electric && "electric" }, symbol),
-    h("div.firing", h("span", markOn(found.name), reading(found)), isByHand ? tag("MANUAL", "notice") : bar(found)),
+    h("div.firing", h("span", markOn(found.name), reading(found)), isByHand ? badge("MANUAL", "notice") : bar(found)),
   ];
 }
 

@@ -3,7 +3,7 @@
 import { acknowledge } from "./alarms.js";
 import { command, field, open, send } from "./dialog.js";
 import { h } from "./dom.js";
-import { button, control, figure, mark, nothing, row, table, tag } from "./pieces.js";
+import { badge, button, control, figure, mark, nothing, row, table } from "./pieces.js";
 import { about, alarms, isFresh, maySteer, read, rig, signalsOf } from "./rig.js";
 import { Refusal, ask, useToken } from "./service.js";
 import { dateAndTime, elapsed, isLockStep, plain, timeOfDay } from "./spelling.js";
@@ -46,10 +46,10 @@ function identity({ rig: name, mode, version, shadow }) {
     h(
       "a",
       { href: "#system" },
-      mode !== "live" && tag(mode === "lock-step" ? "emulated, lock-step" : mode),
+      mode !== "live" && badge(mode === "lock-step" ? "emulated, lock-step" : mode),
       version && `version ${version.running}`,
-      version && !version.file_is_applied && tag("file not applied", "notice"),
-      shadow && tag("shadow", "notice"),
+      version && !version.file_is_applied && badge("file not applied", "notice"),
+      shadow && badge("shadow", "notice"),
     ),
   );
 }

@@ -40,13 +40,21 @@ export class History {
   /** Fetches the window if it is another, or if it reaches the present and has grown old. */
   async want(names, span, end) {
     const subject = JSON.stringify([names, span, end]);
-    const { subject: before, at, busy, whole, isFirst } = this.#asked;
+    const { subject: before, at, reached, busy, whole, isFirst } = this.#asked;
     // The record is a second behind, so the first answer leaves a seam before the stream's points.
-    const lasts = isFirst ? 2 : clamp(span / 100, 5, 60);
-    const isDue = subject !== before || (!whole && Math.abs(rig.status.wall - at) > lasts);
+    const hasRested = Math.abs(rig.status.wall - at) > (isFirst ? 2 : 5);
+    // In lock-step the window may move much faster than the clock.
+    const hasMoved = isFirst || Math.abs(present() - reached) > Math.min(span / 100, 60);
+    const isDue = subject !== before || (!whole && hasRested && hasMoved);
     if (busy || !isDue || !names.length || !isFresh()) return;
     const to = end ?? present();
-    const asked = (this.#asked = { subject, at: rig.status.wall, busy: true, isFirst: subject !== before });
+    const asked = (this.#asked = {
+      subject,
+      at: rig.status.wall,
+      reached: present(),
+      busy: true,
+      isFirst: subject !== before,
+    });
     asked.whole = to < present() - 5 && !asked.isFirst;
     const from = Math.max(to - span, 0);
     const query = new URLSearchParams({ from, to, points: BUCKETS, ...(isLockStep() && { run: rig.status.run }) });

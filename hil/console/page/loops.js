@@ -2,8 +2,8 @@
 
 import { h } from "./dom.js";
 import { faceplate, setpointEntry } from "./faceplate.js";
-import { Pages, bar, button, card, markOn, nothing, reading, row, showing, table, tag } from "./pieces.js";
-import { about, alarmOn, holderOf, loops, read, rig, signalsOf } from "./rig.js";
+import { Pages, badge, bar, button, card, markOn, nothing, reading, row, showing, table } from "./pieces.js";
+import { about, alarmOn, described, holderOf, loops, read, rig, signalsOf } from "./rig.js";
 import { plain } from "./spelling.js";
 import { trendOf } from "./trends.js";
 import { whyButton } from "./why.js";
@@ -20,12 +20,10 @@ export function isAbnormal(loop) {
   return loop.mode !== loop.normal || signals.some((name) => read(name).quality === "bad" || alarmOn(name));
 }
 
-const described = (name) => `${name} ${about(name).description ?? ""}`;
-
 function setpointLine(name) {
   const { range, unit } = read(name);
   const holder = holderOf(name);
-  const what = [about(name).description, holder && tag(`held by ${holder}`)];
+  const what = [about(name).description, holder && badge(`held by ${holder}`)];
   return row(name, name, setpointEntry(name), range && `${plain(range[0])} to ${plain(range[1], unit)}`, what);
 }
 

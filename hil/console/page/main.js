@@ -8,7 +8,7 @@ import { eventsView } from "./events.js";
 import { banner, header, signIn } from "./header.js";
 import { loopsView, setpointsView, signalsView } from "./loops.js";
 import { noteOverview, overview } from "./overview.js";
-import { mark, tag } from "./pieces.js";
+import { badge, mark } from "./pieces.js";
 import { alarms, isFresh, rig, tier } from "./rig.js";
 import { follow, useToken } from "./service.js";
 import { systemView } from "./system.js";
@@ -17,7 +17,7 @@ import { noteTrends, trendsView } from "./trends.js";
 import { wiringView } from "./wiring.js";
 
 const READABLE = 200; // ms. Numbers that change faster cannot be read.
-const counted = (count, kind) => count > 0 && tag(count, kind);
+const counted = (count, kind) => count > 0 && badge(count, kind);
 const VIEWS = [
   ["Overview", overview],
   [

@@ -1,4 +1,4 @@
-// The rig at a glance: its picture, its main trend, what the upper tiers are doing, and the loops at its outputs.
+// The rig at a glance: its picture, its main trend, what the upper tiers are doing, and its main loops.
 
 import { cartFrame } from "./cart.js";
 import { Chart } from "./chart.js";
@@ -6,9 +6,9 @@ import { h } from "./dom.js";
 import { faceplate } from "./faceplate.js";
 import { furnace } from "./furnace.js";
 import { isAbnormal } from "./loops.js";
-import { markOn, reading, tag } from "./pieces.js";
+import { badge, markOn, reading } from "./pieces.js";
 import { programLine } from "./programs.js";
-import { about, isFresh, loops, read, rig, tier } from "./rig.js";
+import { about, isFresh, loops, mainLoops, read, rig, tier } from "./rig.js";
 import { duration } from "./spelling.js";
 import { taskLine } from "./tasks.js";
 import { mainSignals } from "./trends.js";
@@ -45,18 +45,17 @@ function doings(all) {
     tier("tasks") && item("#tiers", "Task", taskLine()),
     programs.length > 0 && item("#tiers", "Program", program ? [`${program[0]}: `, programLine(...program)] : "none"),
     holding && item("#tiers", "Rules", holding.join(", ") || "none holds"),
-    tier("fallbacks") && item("#tiers", "Fallbacks", backups ? tag(`${backups} on backup`, "notice") : "on primary"),
+    tier("fallbacks") && item("#tiers", "Fallbacks", backups ? badge(`${backups} on backup`, "notice") : "on primary"),
     item(
       "#loops",
       "Loops",
-      abnormal ? tag(`${abnormal} of ${all.length} abnormal`, "notice") : `${all.length}, none abnormal`,
+      abnormal ? badge(`${abnormal} of ${all.length} abnormal`, "notice") : `${all.length}, none abnormal`,
     ),
   );
 }
 
 export function overview() {
-  const all = loops();
-  const main = all.filter((loop) => about(loop.output.signal).kind === "output").slice(0, MOST_LOOPS);
+  const main = mainLoops().slice(0, MOST_LOOPS);
   const trend = chart.view({ ticks: rig.layout.picture ? 5 : 8 });
   return h(
     "div.overview",
@@ -66,7 +65,7 @@ export function overview() {
       rig.layout.picture && picture(rig.layout.picture),
       h("section.card.glance", h("a.name", { href: "#trends" }, `The last ${duration(chart.span)}`), trend),
     ),
-    doings(all),
+    doings(loops()),
     h("div.faceplates", main.map(faceplate)),
   );
 }

@@ -9,8 +9,8 @@ const FEW = 5;
 export const percent = (value, [low, high]) => clamp((100 * (value - low)) / (high - low || 1), 0, 100);
 
 /** A word stands in the place of a number that cannot be trusted. */
-export const figure = ({ value, quality, range }) =>
-  quality === "good" ? number(value, range) : quality.toUpperCase();
+export const figure = ({ value, quality, range, unit }) =>
+  quality === "good" ? number(value, range, unit) : quality.toUpperCase();
 
 export const reading = (found) =>
   h("span.reading", { class: found.quality, "data-signal": found.name }, h("b", figure(found)), h("small", found.unit));
@@ -30,7 +30,7 @@ export const mark = (alarm) =>
 
 export const markOn = (signal) => mark(alarmOn(signal));
 
-export const tag = (text, kind) => h("span.tag", { class: kind }, text);
+export const badge = (text, kind) => h("span.badge", { class: kind }, text);
 
 export const button = (label, onclick, attributes) =>
   h("button", { type: "button", key: label, onclick, ...attributes }, label);
@@ -41,6 +41,8 @@ export const control = (label, onclick, { disabled, ...attributes } = {}) =>
 
 export const card = (title, actions, ...body) =>
   h("section.card", { key: title }, h("header", h("h2", title), h("div.actions", actions)), body);
+
+export const under = (text) => text && h("small.under", text);
 
 export const nothing = (text) => h("p.quiet", text);
 

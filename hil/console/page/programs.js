@@ -2,19 +2,19 @@
 
 import { command, confirm } from "./dialog.js";
 import { h } from "./dom.js";
-import { card, control, facts, reading, row, table, tag } from "./pieces.js";
+import { badge, card, control, facts, reading, row, table, under } from "./pieces.js";
 import { read } from "./rig.js";
 import { duration, plain } from "./spelling.js";
 
 export function programLine(name, { state, reason, phase, segment, segments, waiting, failed }) {
   const left = read(`${name}.left`).value;
   return [
-    ["held", "aborted"].includes(state) ? tag(state.toUpperCase(), failed ? "high" : "notice") : state,
+    ["held", "aborted"].includes(state) ? badge(state.toUpperCase(), failed ? "high" : "notice") : state,
     reason && ` ${reason}`,
     phase && `, ${phase} in segment ${segment} of ${segments.length}`,
     phase && left !== null && `, at least ${duration(Math.round(left))} left`,
-    waiting && tag("waiting to be armed", "notice"),
-    phase && read(`${name}.holdback`).value > 0 && tag("holdback", "notice"),
+    waiting && badge("waiting to be armed", "notice"),
+    phase && read(`${name}.holdback`).value > 0 && badge("holdback", "notice"),
   ];
 }
 
@@ -25,14 +25,7 @@ function segmentLine(name, program, { to, rate, time, soak, description }, numbe
   const isDone = number < segment || state === "complete";
   const progress = skipped.includes(number) ? "skipped" : isDone ? "done" : number === segment && h("b", `▸ ${doing}`);
   const ramp = rate ? plain(rate * 3600, `${unit}/h`) : time ? `in ${duration(time)}` : "at once";
-  return row(
-    number,
-    number,
-    [plain(to, unit), description && h("small.under", description)],
-    ramp,
-    soak ? duration(soak) : "",
-    progress,
-  );
+  return row(number, number, [plain(to, unit), under(description)], ramp, soak ? duration(soak) : "", progress);
 }
 
 export function programCard([name, program]) {

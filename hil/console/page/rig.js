@@ -22,6 +22,8 @@ export const isFresh = () => !rig.outage && !rig.status.stale;
 export const maySteer = () => ["operator", "engineer"].includes(rig.who?.role);
 export const tier = (name) => rig.status.tiers[name];
 export const about = (name) => entry(rig.layout.signals, name) ?? {};
+/** What a search for a signal looks through. */
+export const described = (name) => `${name} ${about(name).description ?? ""}`;
 export const signalsOf = (kind) => Object.keys(rig.layout.signals).filter((name) => about(name).kind === kind);
 
 /** `value` is null unless `quality` is "good". An output counts as bad while its device cannot be reached. */
@@ -70,4 +72,23 @@ export function loops() {
     const adjusts = about(signal).kind === "setpoint" ? signal : null;
     return { name, ...loop, setpoint: { signal, unit, range }, adjusts };
   });
+}
+
+/** The loops whose setpoint this one gives, when they are in cascade. */
+export const slavesOf = (loop) => loop.feeds.filter((name) => entry(tier("loops"), name)?.modes.includes("cascade"));
+
+/** The loops that drive outputs, each after the masters above it. */
+export function mainLoops() {
+  const all = loops();
+  const masters = new Map();
+  for (const loop of all) for (const name of slavesOf(loop)) masters.set(name, [...(masters.get(name) ?? []), loop]);
+  const [seen, ordered] = [new Set(), []];
+  function add(loop) {
+    if (seen.has(loop)) return;
+    seen.add(loop);
+    masters.get(loop.name)?.forEach(add);
+    ordered.push(loop);
+  }
+  all.filter((loop) => about(loop.output.signal).kind === "output").forEach(add);
+  return ordered;
 }

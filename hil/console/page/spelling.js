@@ -6,10 +6,10 @@ const ROUNDING = 1e-12; // What arithmetic leaves of a zero is smaller.
 
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
-/** The decimals follow the range if there is one, so that a moving value keeps its width. */
-export function number(value, range) {
+/** The decimals follow the range if there is one, so that a moving value keeps its width. A bare 0 or 1 is a flag. */
+export function number(value, range, unit) {
   const size = range ? range[1] - range[0] : Math.abs(value);
-  if (!range && Number.isInteger(value) && size <= 1) return String(value);
+  if (!range && !unit && Number.isInteger(value) && size <= 1) return String(value);
   if (Math.abs(value) >= 1e7 || (size < 1e-4 && size > ROUNDING)) return value.toExponential(2);
   const text = value.toFixed(
     clamp(3 - Math.floor(Math.log10(range ? 4 * size : size)), size < 1e4 ? 1 : 0, range ? 6 : 4),

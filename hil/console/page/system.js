@@ -3,7 +3,7 @@
 import { command } from "./dialog.js";
 import { h } from "./dom.js";
 import { arm } from "./header.js";
-import { Pages, card, control, facts, measured, nothing, row, table, tag } from "./pieces.js";
+import { Pages, badge, card, control, facts, measured, nothing, row, table } from "./pieces.js";
 import { isFresh, read, rig } from "./rig.js";
 import { dateAndTime, duration, isLockStep } from "./spelling.js";
 
@@ -13,7 +13,13 @@ function links({ devices }) {
   const failedFirst = Object.entries(devices).sort(([, a], [, b]) => !a.fault - !b.fault);
   const [shown, finder] = pages.links.of(failedFirst, ([name, { url }]) => `${name} ${url}`);
   const health = ({ fault, reached }) =>
-    !isFresh() ? tag("STALE", "bad") : fault ? [tag("DOWN", "high"), fault] : reached ? "answering" : "not reached yet";
+    !isFresh()
+      ? badge("STALE", "bad")
+      : fault
+        ? [badge("DOWN", "high"), fault]
+        : reached
+          ? "answering"
+          : "not reached yet";
   const rows = shown.map(([name, device]) => row(name, name, device.url, health(device)));
   return card("Links", finder, table(["Device", "Address", "State"], rows));
 }
@@ -42,7 +48,7 @@ function groups(status) {
     row(
       group,
       group,
-      !isFresh() ? tag("STALE", "bad") : trip ? [tag("TRIPPED", "critical"), trip] : state,
+      !isFresh() ? badge("STALE", "bad") : trip ? [badge("TRIPPED", "critical"), trip] : state,
       h(
         "div.actions",
         control("Arm", () => arm(group), { disabled: state !== "monitoring" }),
@@ -61,12 +67,12 @@ function versions({ version, run }) {
     null,
     facts(
       ["Running", `version ${running}, ${who ? `applied by ${who}` : "read"} at ${dateAndTime(at)}`],
-      ["From", version.from, version.overrides.map((override) => tag(`--set ${override}`))],
+      ["From", version.from, version.overrides.map((override) => badge(`--set ${override}`))],
       [
         "Rig file",
-        version.file_is_applied ? "is what runs" : [tag("NOT APPLIED", "notice"), `${version.file} differs`],
+        version.file_is_applied ? "is what runs" : [badge("NOT APPLIED", "notice"), `${version.file} differs`],
       ],
-      ["A restart runs", after === running ? restart : tag(restart, "notice")],
+      ["A restart runs", after === running ? restart : badge(restart, "notice")],
       ["A rollback runs", version.before === null ? "nothing: there is none before" : `version ${version.before}`],
       ["Run", run],
     ),
@@ -80,7 +86,7 @@ function shadow({ from, seconds, trip, outputs }) {
   return card(
     "Shadow",
     [finder, control("End shadow", () => command("end-shadow"))],
-    facts(["From", from], ["For", duration(seconds)], trip && ["It would trip", tag("TRIP", "high"), trip]),
+    facts(["From", from], ["For", duration(seconds)], trip && ["It would trip", badge("TRIP", "high"), trip]),
     table(["Output", "Applied", "Shadow asks", "Mean gap", "Largest gap"], shown.map(line)),
   );
 }

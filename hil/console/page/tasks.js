@@ -2,13 +2,13 @@
 
 import { command, confirm, field, numberIn, open, send } from "./dialog.js";
 import { grouped, h } from "./dom.js";
-import { bar, button, card, control, facts, nothing, percent, reading, row, table, tag } from "./pieces.js";
+import { badge, bar, button, card, control, facts, nothing, percent, reading, row, table } from "./pieces.js";
 import { maySteer, read, tier } from "./rig.js";
 import { duration, plain } from "./spelling.js";
 
 const UNDER_WAY = ["planning", "waiting", "running", "keeping", "held"];
 const rough = (value) => plain(Number(value.toPrecision(3)));
-const stateOf = ({ state }) => ({ failed: tag("FAILED", "high"), held: tag("HELD", "notice") })[state] ?? state;
+const stateOf = ({ state }) => ({ failed: badge("FAILED", "high"), held: badge("HELD", "notice") })[state] ?? state;
 
 function called({ name, parameters }) {
   const known = tier("tasks").tasks[name]?.parameters ?? {};
@@ -98,7 +98,7 @@ function present(task) {
         "State",
         stateOf(task),
         task.why && ` ${task.why}`,
-        task.replans > 0 && tag(`planned ${task.replans + 1} times`),
+        task.replans > 0 && badge(`planned ${task.replans + 1} times`),
       ],
       task.plan && ["Plan", `${duration(takes)}, cost ${rough(cost)}, by ${search}${cheapest ? ": the cheapest" : ""}`],
       ["Cost so far", reading(read("task.cost"))],

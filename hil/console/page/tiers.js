@@ -3,7 +3,7 @@
 import { command } from "./dialog.js";
 import { h } from "./dom.js";
 import { isAbnormal } from "./loops.js";
-import { Pages, card, control, facts, reading, row, table, tag } from "./pieces.js";
+import { Pages, badge, card, control, facts, reading, row, table, under } from "./pieces.js";
 import { programCard } from "./programs.js";
 import { isFresh, loops, read, rig, tier } from "./rig.js";
 import { ago } from "./spelling.js";
@@ -12,7 +12,6 @@ import { whyButton } from "./why.js";
 
 const MOST_ROWS = 20;
 const pages = { fallbacks: new Pages("fallbacks", 10), retuning: new Pages("loops", 10) };
-const under = (text) => text && h("small.under", text);
 const asking = (name) => h("div.actions", whyButton(name));
 
 function rules({ count, holding_count: holdingCount, holding, facts: concluded, held, blind, restless, recent }) {
@@ -25,7 +24,7 @@ function rules({ count, holding_count: holdingCount, holding, facts: concluded, 
       asking(name),
     );
   const fact = ({ name, known, certainty }) =>
-    known ? tag(`${name} ${Math.round(100 * certainty)} %`) : tag(`${name} BAD`, "bad");
+    known ? badge(`${name} ${Math.round(100 * certainty)} %`) : badge(`${name} BAD`, "bad");
   const firing = ({ time, text }, index) => row(index, h("span.whole", ago(time)), text);
   return card(
     "Rules",
@@ -34,8 +33,8 @@ function rules({ count, holding_count: holdingCount, holding, facts: concluded, 
     facts(
       concluded.length > 0 && ["Concluded", concluded.map(fact)],
       held.length > 0 && ["Held by rules", held.map(({ name, rule: by }) => `${name} (${by})`).join(", ")],
-      blind.length > 0 && ["Cannot be judged", blind.map((name) => tag(name, "bad"))],
-      restless.length > 0 && ["Restless", restless.map((name) => tag(name, "notice"))],
+      blind.length > 0 && ["Cannot be judged", blind.map((name) => badge(name, "bad"))],
+      restless.length > 0 && ["Restless", restless.map((name) => badge(name, "notice"))],
     ),
     recent.length > 0 && table(["Lately", ""], recent.slice(0, MOST_ROWS).map(firing)),
   );
@@ -47,7 +46,7 @@ function fallbacks(all) {
     const { use, reason } = fallback;
     const other = use === "primary" ? "backup" : "primary";
     const change = control(`Use ${other}`, () => command("fallback", { name, use: other }));
-    const state = [use === "backup" ? tag("BACKUP", "notice") : use, under(fallback[use]), under(reason)];
+    const state = [use === "backup" ? badge("BACKUP", "notice") : use, under(fallback[use]), under(reason)];
     return row(name, name, state, h("div.actions", change));
   };
   return card("Fallbacks", finder, table(null, shown.map(line)));
@@ -66,7 +65,7 @@ function execution() {
   const line = ({ name, mode, normal }) => {
     const rule = tier("rule_modes")?.[name]?.rule;
     const what =
-      mode === normal ? "a bad value or an alarm" : [tag(mode.toUpperCase(), "notice"), rule && `by rule ${rule}`];
+      mode === normal ? "a bad value or an alarm" : [badge(mode.toUpperCase(), "notice"), rule && `by rule ${rule}`];
     return row(name, name, what, asking(name));
   };
   const link = h("a.button", { href: "#loops" }, `All ${all.length}`);

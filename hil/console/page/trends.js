@@ -2,8 +2,9 @@
 
 import { Chart, moment } from "./chart.js";
 import { h } from "./dom.js";
-import { Pages, button, card, nothing, showing, tag } from "./pieces.js";
-import { about, loops, rig, signalsOf } from "./rig.js";
+import { exportButton } from "./export.js";
+import { Pages, badge, button, card, nothing, showing } from "./pieces.js";
+import { about, described, mainLoops, rig, signalsOf } from "./rig.js";
 import { duration, isLockStep } from "./spelling.js";
 
 const SPANS = [30, 600, 3600, 8 * 3600, 86400, 7 * 86400, 30 * 86400];
@@ -12,17 +13,22 @@ const chart = new Chart();
 const pages = new Pages("a signal to add", 12);
 let isChosen = false;
 
-/** The picture's signals, or else those of the first loop, or else the first inputs. */
+function pictured({ furnace, cart }) {
+  if (cart) return [cart.position, cart.target, ...cart.poles.map((pole) => pole.angle)];
+  return ["value", "setpoint", "output"].flatMap((key) => furnace.zones.slice(0, 4).map((zone) => zone[key]));
+}
+
+/** Of the first output's loop, and of the masters above it. */
+function controlled() {
+  const all = mainLoops();
+  const chain = all.slice(0, all.findIndex((loop) => about(loop.output.signal).kind === "output") + 1);
+  if (!chain[0]?.value) return null;
+  return [...chain.flatMap((loop) => [loop.value?.signal, loop.setpoint?.signal]), chain.at(-1).output.signal];
+}
+
 export function mainSignals() {
-  const { furnace, cart } = rig.layout.picture ?? {};
-  const [loop] = furnace || cart ? [] : loops();
-  const names = furnace
-    ? ["value", "setpoint", "output"].flatMap((key) => furnace.zones.slice(0, 4).map((zone) => zone[key]))
-    : cart
-      ? [cart.position, cart.target, ...cart.poles.map((pole) => pole.angle)]
-      : loop?.value
-        ? [loop.value.signal, loop.setpoint?.signal, loop.output.signal]
-        : signalsOf("input").slice(0, 3);
+  const { picture } = rig.layout;
+  const names = picture ? pictured(picture) : (controlled() ?? signalsOf("input").slice(0, 3));
   return [...new Set(names.filter(Boolean))];
 }
 
@@ -63,10 +69,11 @@ export function trendsView() {
       goes("Now", span, null, { "aria-pressed": String(end === null) }),
     ),
     h("span.quiet", chart.pointedAt === null ? `${moment(from)} to ${moment(to)}` : `At ${moment(chart.pointedAt)}`),
-    end !== null && tag("PAST", "notice"),
+    end !== null && badge("PAST", "notice"),
+    exportButton(pens, [from, to]),
   );
   const others = Object.keys(rig.status.signals).filter((name) => !pens.includes(name));
-  const [offered, finder] = pages.of(others, (name) => `${name} ${about(name).description ?? ""}`);
+  const [offered, finder] = pages.of(others, described);
   const offer = (name) => button(name, () => trendOf([...pens, name]), { disabled: pens.length >= MOST_PENS });
   const remove = (name) => trendOf(pens.filter((other) => other !== name));
   return [

@@ -168,6 +168,57 @@ def test_a_bad_sensor_is_never_drawn_as_a_reading_and_leaves_a_gap_in_the_trend(
         expect(page.locator(".tools").first).to_contain_text("PAST")
 
 
+def saved(console, name):
+    with console.page.expect_download() as download:
+        console.press(name)
+    with download.value.path().open() as file:
+        return download.value.suggested_filename, list(csv.DictReader(file))
+
+
+def test_a_trend_is_exported_with_every_scan_of_its_window_and_a_file_for_each_run(browser, plc, tmp_path):
+    rig, data = plc.oven(tmp_path), tmp_path / "data"
+    first = hil_json("run", rig, "--data", data, "--for", "1 s")
+    plc.sense(1700)
+    with Running(rig, data) as run, Console(browser, run) as console:
+        present = run.until(lambda status: status["time"] > 4)["run"]
+        console.view("Trends")
+        console.press("Remove heat")
+        console.press("Export")
+        name, rows = saved(console, f"Save {first['run']}")
+        assert (name, len(rows)) == (f"{first['run']}.csv", first["scans"])
+        assert list(rows[-1]) == ["time", "temp", "target", "utc"] and float(rows[-1]["temp"]) == 150
+        console.press("Close")
+
+        for _ in range(9):
+            console.press("Zoom in")
+        console.press("Earlier")
+        with console.page.expect_request(re.compile("export")) as asked:
+            name, rows = saved(console, "Export")
+        start, end = map(float, re.search(r"from=([\d.]+)&to=([\d.]+)", asked.value.url).groups())
+        assert (name, end - start) == (f"{present}.csv", pytest.approx(2))
+        assert rows and all(start <= float(row["time"]) <= end and float(row["temp"]) == 170 for row in rows)
+
+
+CASCADE = """
+inputs.chamber = { address = "30002", type = "int16", scale = 0.1, unit = "°C" }
+blocks.outer = { kind = "pid", pv = "temp", sp = "target", kp = 1.5, ti = "40 s", limits = [20, 400] }
+blocks.loop = { pv = "chamber", sp = "outer" }
+"""
+
+
+def test_a_cascade_is_shown_from_its_master_down_and_says_when_it_is_open(browser, tmp_path):
+    with (
+        Running(oven(tmp_path, CASCADE), tmp_path / "data", "--emulate", "--arm", "--speed", "5") as run,
+        Console(browser, run) as console,
+    ):
+        page = console.page
+        expect(page.locator(".faceplate header")).to_have_text(["outerAUTO", "loopCASCADE"])
+        expect(page.locator(".strip").first.locator(".pen")).to_have_count(4)
+        expect(lines_of(console, "loop.sp")).to_have_class(re.compile("dashed"))
+        console.press("Auto", page.locator('[data-loop="loop"]'))
+        expect(page.locator(".faceplate header")).to_have_text(["outerTRACKING", "loopAUTO"])
+
+
 def test_a_stopped_or_killed_service_never_looks_good_and_a_restart_is_followed(browser, plc, tmp_path):
     rig, data = plc.oven(tmp_path), tmp_path / "data"
 
