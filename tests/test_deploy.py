@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 from tests.support.command import EXAMPLES, PATIENCE, Running, hil
+from tests.support.manual import shown
 from tests.support.outside import ROOT, needs
 from tests.support.rigs import oven
 
@@ -52,12 +53,15 @@ def test_it_tells_systemd_that_it_is_ready_alive_and_stopping(tmp_path, monkeypa
 
 @pytest.mark.long
 def test_the_role_installs_changes_nothing_twice_and_checks_before_it_switches(tmp_path):
-    playbook = needs(str(Path(sys.executable).with_name("ansible-playbook")))
-    subprocess.run([sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, ROOT], check=True)
+    programs = Path(needs(str(Path(sys.executable).with_name("ansible-playbook")))).parent
+    building, playing = shown("deploying.md", "ansible-playbook").splitlines()
+    environment = os.environ | {"LC_ALL": "C.UTF-8", "ANSIBLE_HOME": str(tmp_path), "ANSIBLE_PIPELINING": "1"}
+    environment |= {"PATH": f"{programs}:{os.environ['PATH']}", "PIP_WHEEL_DIR": str(tmp_path)}
+    subprocess.run(building, shell=True, cwd=ROOT, env=environment, check=True)
+    (tmp_path / "deploy").symlink_to(DEPLOY)
     prefix, files = tmp_path / "root", tmp_path / "oven"
     files.mkdir()
     settings = {
-        "hil_wheel": str(next(tmp_path.glob("*.whl"))),
         "hil_prefix": str(prefix),
         "hil_python": sys.executable,
         "ansible_python_interpreter": sys.executable,
@@ -65,13 +69,12 @@ def test_the_role_installs_changes_nothing_twice_and_checks_before_it_switches(t
         "hil_rigs": [{"name": "oven", "files": str(files), "environment": {"SECRET": 'a "b"'}}],
     }
     (tmp_path / "settings.yml").write_text(yaml.safe_dump(settings))
-    environment = os.environ | {"LC_ALL": "C.UTF-8", "ANSIBLE_HOME": str(tmp_path), "ANSIBLE_PIPELINING": "1"}
 
     def play(changes):
         oven(files, changes)
-        command = [playbook, "-i", "inventory.yml", "site.yml", "-e", f"@{tmp_path / 'settings.yml'}"]
+        command = ["sh", "-c", f"{playing} -e @settings.yml"]
         done = subprocess.run(
-            command, cwd=DEPLOY / "ansible", env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
+            command, cwd=tmp_path, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
         )
         print(done.stdout, done.stderr)
         return *map(int, re.search(r"changed=(\d+).*failed=(\d+)", done.stdout).groups()), done.stdout

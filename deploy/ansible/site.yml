@@ -1,4 +1,4 @@
-# ansible-playbook -i inventory.yml site.yml -e hil_wheel=dist/hil-0.1.0-py3-none-any.whl
+# docs/deploying.md has the command.
 - name: Install or upgrade hil and its rigs
   hosts: rigs
   become: "{{ hil_prefix | default('') == '' }}"

@@ -6,23 +6,22 @@ from tests.support.command import Running, hil
 from tests.support.manual import commands, fenced
 from tests.support.rigs import oven, simulate, step
 
-
-def tables(*pages):
-    return "\n".join(block for page in pages for block in fenced(page, "toml"))
+PERIOD = 'rig.period = "1 s"\n'
+MODES = "\n".join(fenced("modes.md", "toml"))
+FIRING = "\n".join(fenced("alarms.md", "toml") + fenced("programs.md", "toml"))
 
 
 def test_their_tables_make_one_rig_whose_firing_ends_on_the_backup(tmp_path):
-    changes = 'rig.period = "1 s"\n' + tables("modes.md", "alarms.md", "programs.md")
-    run = simulate(tmp_path, "12 h", changes, step(0, program='action = "start"'))
+    run = simulate(tmp_path, "12 h", PERIOD + MODES + FIRING, step(0, program='action = "start"'))
     assert (run["bisque.complete"][-1], run["control.active"][-1], run.trips) == (1, 1, [])
 
 
 @pytest.mark.long
 def test_their_commands_run_in_order(tmp_path):
-    rig = oven(tmp_path, 'rig.period = "1 s"\n' + tables("alarms.md", "programs.md"))
+    rig = oven(tmp_path, PERIOD + FIRING)
     with Running(rig, tmp_path / "data", "--emulate", "--arm", "--speed", "10") as run:
         run.reaches("armed")
-        for page in ("modes.md", "alarms.md", "programs.md"):
-            for _, *arguments in commands(fenced(page, "console")[0]):
-                assert hil(*arguments, "--data", run.data).stdout
+        blocks = fenced("modes.md", "console") + fenced("alarms.md", "console") + fenced("programs.md", "console")
+        for _, *arguments in commands(*blocks):
+            assert hil(*arguments, "--data", run.data).stdout
         run.reaches("monitoring")

@@ -1,4 +1,4 @@
-"""The pages' tables that are no whole rig, each laid over the rig that its page speaks of."""
+"""The pages' rig files and code. A table that is no whole rig is laid over the rig that its page speaks of."""
 
 import shutil
 import tomllib
@@ -10,8 +10,8 @@ from hil.rig.rig import Rig
 from hil.tuning.naming import space_of
 from hil.tuning.plan import Tune
 from tests.support.command import EXAMPLES, hil
-from tests.support.manual import DOCS, fenced
-from tests.support.rigs import oven, scenario_file, simulate
+from tests.support.manual import PAGES, fenced, shown
+from tests.support.rigs import Simulated, oven, scenario_file, simulate
 from tests.support.stands import Played
 
 TANK_FIS = """[System]
@@ -35,61 +35,86 @@ DefuzzMethod='centroid'
     )
 )
 OVER_THE_OVEN = [
-    *(("handover.md", number, "") for number in range(3)),
-    ("records.md", 0, ""),
-    ("operating.md", 0, ""),
+    *fenced("handover.md", "toml"),
+    shown("records.md", "keep ="),
+    shown("operating.md", "[picture."),
 ]
+FLOWS = "setpoints = { flow_a.value = 0.5, flow_b.value = 0.5 }\n"
 OVER_AN_EXAMPLE = [
-    ("networks.md", 0, "heat-exchanger/rig.toml", ""),
-    ("networks.md", 1, "heat-exchanger/rig.toml", "setpoints = { flow_a.value = 0.5, flow_b.value = 0.5 }\n"),
-    *(("networks.md", number, "heat-exchanger/rig.toml", "") for number in (2, 3, 4)),
-    ("neuro-fuzzy.md", 0, "neuro-fuzzy/rig.toml", ""),
-    ("shared-limits.md", 0, "shared-limit/rig.toml", ""),
-    ("shared-limits.md", 2, "shared-limit/burner.toml", ""),
+    *(("heat-exchanger/rig.toml", FLOWS * ("flow_a" in text) + text) for text in fenced("networks.md", "toml")),
+    ("neuro-fuzzy/rig.toml", shown("neuro-fuzzy.md", "[blocks.need]")),
+    ("shared-limit/rig.toml", shown("shared-limits.md", "[shared_limits.")),
+    ("shared-limit/burner.toml", shown("shared-limits.md", "[blocks.burner]")),
+    ("pendulum/upright.toml", shown("pendulums.md", "[blocks.balance]")),
 ]
 
 
-@pytest.mark.parametrize("page", sorted(page.name for page in DOCS.glob("*.md") if fenced(page.name, "toml")))
+def first_line(text):
+    return text.partition("\n")[0]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if fenced(page, "toml")])
 def test_each_is_toml(page):
     assert all(map(tomllib.loads, fenced(page, "toml")))
 
 
-@pytest.mark.parametrize(("page", "number", "given"), OVER_THE_OVEN)
-def test_the_oven_takes(tmp_path, page, number, given):
-    assert "heat" in Rig.load(oven(tmp_path, given + fenced(page, "toml")[number])).outputs
+@pytest.mark.parametrize("text", OVER_THE_OVEN, ids=first_line)
+def test_the_oven_takes(tmp_path, text):
+    assert "heat" in Rig.load(oven(tmp_path, text)).outputs
 
 
-@pytest.mark.parametrize(("page", "number", "rig", "given"), OVER_AN_EXAMPLE)
-def test_its_example_takes(tmp_path, page, number, rig, given):
+@pytest.mark.parametrize(("rig", "text"), OVER_AN_EXAMPLE, ids=first_line)
+def test_its_example_takes(tmp_path, rig, text):
     base = EXAMPLES / rig
     shutil.copytree(base.parent, tmp_path, dirs_exist_ok=True)
-    (tmp_path / "page.toml").write_text(f'extends = "{base.name}"\n{given}{fenced(page, "toml")[number]}')
+    (tmp_path / "page.toml").write_text(f'extends = "{base.name}"\n{text}')
     assert Rig.load(tmp_path / "page.toml").outputs
+
+
+def test_the_rig_file_pages_oven_settles(tmp_path):
+    (tmp_path / "rig.toml").write_text(fenced("rig-file.md", "toml")[0])
+    assert Simulated(scenario_file(tmp_path, "10 min"))["temp"][-1] == pytest.approx(200, abs=1)
+
+
+def test_the_own_block_and_the_own_plant_control_a_tank_together(tmp_path):
+    for code in fenced("own-blocks.md", "python"):
+        (tmp_path / code.split()[1]).write_text(code)
+    tank = """
+        inputs.temp = { emulate = "level", scale = 0.001 }
+        outputs.heat = { emulate = "inflow", scale = 0.001, range = [0, 1] }
+        setpoints.target.value = 2.25
+        blocks.loop = { pv = "smooth", kp = 0.2, ti = "40 s" }
+        emulator.plant = "tank.py"
+    """
+    oven(tmp_path, tank + fenced("own-blocks.md", "toml")[0])
+    run = Simulated(scenario_file(tmp_path, "10 min"))
+    assert (run["temp"][-1], run["heat"][-1]) == pytest.approx((2.25, 0.15), abs=0.005)
+    assert run["smooth"][50] == pytest.approx(run["temp"][31:51].mean())
 
 
 def test_the_prediction_takes_the_place_of_its_examples(tmp_path):
     plant, _, rest = (EXAMPLES / "shared-limit/coupled.toml").read_text().partition("[predictions.")
     wires = rest[rest.index("[outputs.") :].replace("ahead.{zone}", "{zone}_loop")
     (tmp_path / "base.toml").write_text(plant + wires)
-    (tmp_path / "rig.toml").write_text('extends = "base.toml"\n' + fenced("shared-limits.md", "toml")[1])
+    (tmp_path / "rig.toml").write_text('extends = "base.toml"\n' + shown("shared-limits.md", "[predictions."))
     assert Rig.load(tmp_path / "rig.toml").outputs["top_heat"].keys.source.text == "ahead.top"
 
 
-@pytest.mark.parametrize(("page", "device"), [("opcua.md", "plc"), ("modbus-rtu.md", "chiller")])
-def test_a_protocols_devices_load(tmp_path, page, device):
-    oven_loop = 'rig = { name = "page", period = "1 s" }\nblocks.loop = { kind = "expression", value = "0" }\n'
-    (tmp_path / "rig.toml").write_text(oven_loop + fenced(page, "toml")[0])
-    assert device in Rig.load(tmp_path / "rig.toml").equipment.stations
+def test_the_units_of_a_line_and_a_gateway_load(tmp_path):
+    (tmp_path / "rig.toml").write_text(
+        'rig = { name = "page", period = "1 s" }\n' + shown("modbus-rtu.md", "[devices.")
+    )
+    assert "chiller" in Rig.load(tmp_path / "rig.toml").equipment.stations
 
 
 def test_the_neuro_fuzzy_settings_are_found_in_the_pages_network():
-    settings = Tune.model_validate(tomllib.loads(fenced("neuro-fuzzy.md", "toml")[1])["tune"]).settings
+    settings = Tune.model_validate(tomllib.loads(shown("neuro-fuzzy.md", "[tune.settings]"))["tune"]).settings
     assert len(space_of(Rig.load(EXAMPLES / "neuro-fuzzy/rig.toml"), settings).settings) > len(settings)
 
 
 def test_a_rig_wires_a_fis_file(tmp_path):
     (tmp_path / "tank.fis").write_text(TANK_FIS)
-    rig = Rig.load(oven(tmp_path, "setpoints.height.value = 1\n" + fenced("fuzzy.md", "toml")[3]))
+    rig = Rig.load(oven(tmp_path, "setpoints.height.value = 1\n" + shown("fuzzy.md", "tank.fis")))
     assert rig.circuit.blocks["valve"].block.system.outputs["valve"].incremental
 
 

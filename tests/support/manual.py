@@ -1,16 +1,31 @@
-"""The examples on the pages under docs/."""
+"""The examples in the README and on the pages under docs/.
 
+Name the page in the call itself. That is how `tests/docs/test_pages.py` finds which examples a test has taken.
+"""
+
+import contextlib
 import re
 import shlex
+import subprocess
 
-from tests.support.command import hil
+from hil import Client
+from hil.errors import Failure
+from tests.support.command import HIL, PATIENCE, hil, until
 from tests.support.outside import ROOT
 
 DOCS = ROOT / "docs"
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]}
 
 
 def fenced(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.S)
+    """Each block of a language, which may be a pattern."""
+    return re.findall(rf"(?ms)^ *```(?:{language})\n(.*?)```", PAGES[page].read_text())
+
+
+def shown(page, words):
+    """The one block that has these words."""
+    (block,) = (block for block in fenced(page, r"\w+") if words in block)
+    return block
 
 
 def commands(*blocks):
@@ -32,3 +47,27 @@ def follow(folder, *blocks):
             assert program == "hil"
             hil(*arguments, cwd=folder)
     return folder
+
+
+def printed(folder, block):
+    """Give the commands in order, and return what each has printed."""
+    return [hil(*arguments, cwd=folder).stdout for _, *arguments in commands(block)]
+
+
+@contextlib.contextmanager
+def in_another_terminal(folder, line):
+    """Leave a `hil run` going. Yields a client that has found it as the commands do, with no `--data`."""
+
+    def scanning():
+        assert process.poll() is None
+        with contextlib.suppress(Failure):
+            return (client := Client()).status()["scans"] and client
+
+    ((_, *arguments),) = commands(line)
+    with subprocess.Popen([*HIL, *arguments], cwd=folder) as process:
+        try:
+            yield until(scanning, "the first scan")
+            process.terminate()
+            assert process.wait(PATIENCE) == 0
+        finally:
+            process.kill()

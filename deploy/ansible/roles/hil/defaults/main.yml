@@ -1,4 +1,4 @@
-# The wheel to install, on the machine that runs Ansible: `pip wheel --no-deps .` makes it.
+# The full path of the wheel to install, on the machine that runs Ansible: `pip wheel --no-deps .` makes it.
 hil_wheel: ""
 # Each has a `name`, the folder of `files` that holds its rig.toml, and perhaps `options` for `hil run` and a table
 # `environment`, for passwords.
