@@ -36,6 +36,8 @@ class Emulation:
         """What a scenario may move: the plants' driven signals, and inputs that meet no signal."""
         self.truths: dict[str, int] = {}
         """The slot of the true value that each input reads."""
+        self.drives: dict[str, EmulatedPlant] = {}
+        """The plant of each output that meets one."""
         self.units: dict[str, str] = {}
         self.notes: list[str] = []
         self._drivers: dict[int, str] = {}
@@ -147,7 +149,7 @@ class Emulation:
         settings = actuator.Settings(scale=limits.scale, offset=limits.offset, start=float(raw))
         placed = self.actuators[tag.name] = self._program.add(MOVE, settings)
         if met:
-            slot = met[0].signals[met[1]]
+            slot, self.drives[tag.name] = met[0].signals[met[1]], met[0].emulated
             if (other := self._drivers.setdefault(slot, tag.name)) != tag.name:
                 self._review.note(("outputs", tag.name), "emulate", f"[outputs.{other}] drives {met[1]!r} already.")
             self._program.operate(MOVE, Op.COPY, self._felt(tag, placed["out"], met[0].emulated), into=slot)
