@@ -4,6 +4,8 @@
 """
 
 import argparse
+import contextlib
+import io
 import json
 import sys
 import tempfile
@@ -122,7 +124,8 @@ def main():
     arguments, lines, grew = parser.parse_args(), [], False
     for name in arguments.work or WORK:
         count = round(WORK[name][1] * arguments.share)
-        with tempfile.TemporaryDirectory() as folder:
+        # A run prints its log as it ends.
+        with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
             early, late = soaked(name, count, Path(folder))
         for process in PROCESSES:
             (was, had), (now, has) = early[process], late[process]

@@ -69,9 +69,10 @@ class Versions:
         own = version.source["files"] if self._is_the_file(version.source) else ()
         files = list(dict.fromkeys([*self.filed["files"], *own]))
         choices = self._choices | {self._start: {"number": version.number, "files": files, "digest": _on_disk(files)}}
+        kept = sorted(self._known)[-MOST_KEPT:] + [choice["number"] for choice in choices.values()]
+        self._known = {number: known for number, known in self._known.items() if number in kept}
         if self._path and choices != self._choices:
-            kept = sorted(self._known)[-MOST_KEPT:] + [choice["number"] for choice in choices.values()]
-            versions = [asdict(known) for number, known in self._known.items() if number in kept]
+            versions = [asdict(known) for known in self._known.values()]
             write_text(self._path, json.dumps({"format": FORMAT, "choices": choices, "versions": versions}))
             self._choices = choices
 

@@ -1,6 +1,7 @@
 """A live change as the supervisor leads it: check it, compile it in another process, and have the scan swap."""
 
 import asyncio
+import gc
 from collections.abc import Awaitable
 from typing import Any
 
@@ -110,6 +111,8 @@ class Applying:
         return answer | {"version": self._status.version}
 
     def _checked(self, packed: Table) -> tuple[Rig, Difference]:
+        # Rigs are full of cycles. Left to pile up, collecting them could outlast the scan's patience with us.
+        gc.collect()
         rig, is_emulated = Rig(Sealed(packed, self._code, _NEW_CODE)), self._status.mode != "live"
         if is_emulated:
             Emulation(Rig(Sealed(packed, self._code, _NEW_CODE)))

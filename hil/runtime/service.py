@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -30,6 +31,8 @@ from hil.runtime.ring import Ring
 from hil.runtime.securing import rescue
 from hil.runtime.status import Status
 from hil.runtime.supervisor import Supervisor
+
+YOUNG_GARBAGE = 5000
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,9 @@ def run(request: Request, display: Display) -> dict[str, Any]:
             owed = saved_state.load(folder)
             tripped = debts.inherit(owed, loaded.rig, lambda text: display.show(Event(0.0, time.time(), "alarm", text)))
         versions.begin()
+        # A command is quicker for hardly collecting garbage, but a service would let megabytes of it lie.
+        gc.freeze()
+        gc.set_threshold(YOUNG_GARBAGE)
         while True:
             try:
                 result, url = _supervise(request, loaded, versions, folder, tripped, display)
