@@ -8,7 +8,7 @@ from typing import Any
 
 from controllers.design.identification.gains import Gains
 from controllers.execution.blocks import pid
-from controllers.execution.expressions.syntax import Expression, nearest
+from controllers.execution.expressions.syntax import Expression, canonical, nearest
 from hil.errors import Mistake
 from hil.rig.editing import duration_text
 from hil.rig.rig import Rig
@@ -84,25 +84,26 @@ class LoopTest:
 
     def _readers(self) -> Iterator[tuple[str, str]]:
         """Each key that takes the PID's result, with the test's in its place. Interlocks go on seeing what is sent."""
-        rig, word = self.rig, re.compile(rf"(?<![\w.]){re.escape(self.name)}(?![\w.(])")
+        rig, own = self.rig, canonical(self.name)
+        word = re.compile(rf"(?<![\w.]){re.escape(own)}(?![\w.(])")
         wires = [("outputs", name, "source", tag.keys.source) for name, tag in rig.outputs.items()]
         wires += [("interlocks", name, "when", keys.when) for name, keys in rig.interlocks.items()]
         wires += [("blocks", name, key, e) for name, p in rig.circuit.blocks.items() for key, _, e in p.inputs]
         for section, name, key, expression in wires:
-            if self.name in expression.reads and name != self.name:
+            if own in expression.reads and name != self.name:
                 written = rig.source.tables.get(section, {}).get(name, {}).get(key)
                 if not isinstance(written, str):
                     raise Mistake(
                         f"{name} reads {self.name} in a way that a test cannot stand in for. Put a block of the kind "
                         '"expression" between them.'
                     )
-                yield f"{section}.{name}.{key}", word.sub(f"{BLOCK}.out", written)
+                yield f"{section}.{name}.{key}", word.sub(f"{BLOCK}.out", canonical(written))
 
 
 def _chosen(rig: Rig, name: str | None) -> str:
     loops = list(rig.circuit.of_kind(pid.Settings))
-    if name in rig.outputs and rig.outputs[name].keys.source.name in loops:
-        return str(rig.outputs[name].keys.source.name)
+    if name in rig.outputs and (source := rig.circuit.spelled(rig.outputs[name].keys.source.name or "")) in loops:
+        return source
     if not loops:
         raise Mistake(f"{rig.source.path.name} has no pid block to tune.")
     if name is None and loops[1:]:

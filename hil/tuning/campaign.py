@@ -152,14 +152,13 @@ def causes(runs: list[Run]) -> dict[str, int]:
 
 
 def _usual(survey: Survey, tune: Tune) -> Iterator[Range]:
-    for plant in survey.rig.plants.values():
-        table, gain = ".".join(plant.where), plant.keys.drive_gain
-        if tune.gain > 1:
-            yield Range(f"{table}.drive_gain", gain / tune.gain, gain * tune.gain)
-        for output in survey.rig.outputs if tune.delay else ():
-            if more := tune.delay * survey.dead_time(output):
-                delay = plant.keys.delay_of(output)
-                yield Range(f"{table}.drive_delay.{output}", delay, delay + more, timed=True)
+    for plant in survey.rig.plants.values() if tune.gain > 1 else ():
+        gain = plant.keys.drive_gain
+        yield Range(f"{'.'.join(plant.where)}.drive_gain", gain / tune.gain, gain * tune.gain)
+    for output, plant in survey.drives.items() if tune.delay else ():
+        if more := tune.delay * survey.dead_time(output):
+            delay = plant.keys.delay_of(output)
+            yield Range(f"{'.'.join(plant.where)}.drive_delay.{output}", delay, delay + more, timed=True)
 
 
 def _range(plants: list[EmulatedPlant], name: str, span: Any) -> Range:

@@ -1,8 +1,7 @@
 """What tuning knows about PIDs: their usual bounds, and the maximum sensitivity of the loop that one closes."""
 
 import math
-from collections.abc import Mapping
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -20,6 +19,8 @@ FREQUENCIES = 1200
 _MARGIN = 1.001
 """For a peak that lies between two of those."""
 _FINEST_TURN = 0.05
+Columns = dict[str | int, int]
+"""Of the candidates, for each of a block's keys that is tuned."""
 
 
 def pids_of(rig: Rig) -> dict[str, pid.Settings]:
@@ -28,42 +29,57 @@ def pids_of(rig: Rig) -> dict[str, pid.Settings]:
 
 
 class Survey:
-    """The responses of one scenario's plant. Each is measured when it is first asked for."""
+    """The responses of one scenario's plants. Each is measured when it is first asked for."""
 
     def __init__(self, setup: Setup) -> None:
-        self.rig, self.setup = setup.rig, setup
+        self.rig, self.setup, self.pids = setup.rig, setup, pids_of(setup.rig)
+        self.drives = setup.emulation.drives
         self.of_output = cache(self._of_output)
 
     def _of_output(self, name: str) -> dict[str, Response]:
         """Of the inputs that the output is computed from."""
-        inputs = self.rig.circuit.sensors_of(self.rig.outputs[name].keys.source.reads)
+        inputs = self.rig.circuit.sensors_of(self.rig.outputs[name].keys.source.reads) if name in self.drives else []
         found = responses(self.setup, name, inputs) if inputs else {}
         return {name: response for name, response in found.items() if response.pulse.any()}
 
     def dead_time(self, output: str) -> float:
         """As its PID's measurement sees it, or else the quickest of the inputs that it is computed from."""
-        found, loop = self.of_output(output), pids_of(self.rig).get(self.rig.outputs[output].keys.source.name or "")
-        own = found.get(getattr(loop and loop.pv, "name", None) or "")
+        found, loop = self.of_output(output), self.pids.get(self._signal(self.rig.outputs[output].keys.source))
+        own = found.get(self._signal(loop and loop.pv))
         return min((response.dead_time for response in ([own] if own else found.values())), default=0.0)
+
+    def ends_of(self, name: str) -> tuple[str, str]:
+        """A PID's input and its output. Raises ValueError."""
+        pv, outputs = self._signal(self.pids[name].pv), self._fed.get(name, [])
+        if pv not in self.rig.inputs or len(outputs) != 1:
+            raise ValueError("its pv must be an input, and it must be the source of one output")
+        return pv, outputs[0]
 
     def of_pid(self, name: str) -> Response:
         """Raises ValueError."""
-        pv, outputs = getattr(pids_of(self.rig)[name].pv, "name", None), self._outputs_of(name)
-        if pv not in self.rig.inputs or len(outputs) != 1:
-            raise ValueError("its pv must be an input, and it must be the source of one output")
-        response = self.of_output(outputs[0]).get(str(pv))
+        pv, output = self.ends_of(name)
+        response = self.of_output(output).get(pv)
         if response is None or not response.is_complete:
-            raise ValueError(f"{pv} neither settles nor ramps in proportion to a step of {outputs[0]}")
+            raise ValueError(f"{pv} neither settles nor ramps in proportion to a step of {output}")
         return response
 
-    def _outputs_of(self, block: str) -> list[str]:
-        return [name for name, tag in self.rig.outputs.items() if tag.keys.source.name == block]
+    @cached_property
+    def _fed(self) -> dict[str, list[str]]:
+        """The outputs that each signal is the source of."""
+        fed: dict[str, list[str]] = {}
+        for name, tag in self.rig.outputs.items():
+            fed.setdefault(self._signal(tag.keys.source), []).append(name)
+        return fed
+
+    def _signal(self, given: object) -> str:
+        """Empty unless it is an expression that only names one."""
+        return self.rig.circuit.spelled(given.name or "") if isinstance(given, Expression) else ""
 
 
 def usual_settings(survey: Survey) -> list[Setting]:
     """The gains of every PID, within bounds that are wide around both their present values and the plant's pace."""
     settings = []
-    for name, block in pids_of(survey.rig).items():
+    for name, block in survey.pids.items():
         period = block.every or survey.rig.period
         present = {key: x for key in ("kp", "ti", "td") if isinstance(x := getattr(block, key), float)}
         try:
@@ -87,17 +103,16 @@ def usual_settings(survey: Survey) -> list[Setting]:
 class Sensitivity:
     """The peak of 1 / |1 + L| for one PID as it is sampled, on the plant as it starts, with other loops open."""
 
-    def __init__(self, survey: Survey, name: str, space: Space) -> None:
+    def __init__(self, survey: Survey, name: str, tuned: Columns) -> None:
         """Raises ValueError."""
-        self.name, block, response = name, pids_of(survey.rig)[name], survey.of_pid(name)
+        self.name, block, response = name, survey.pids[name], survey.of_pid(name)
         self._given = {key: getattr(block, key) for key in ("kp", "ti", "td", "derivative_filter")}
         if any(isinstance(value, Expression) for value in self._given.values()):
             raise ValueError("its gains are expressions")
         if response.decay is None:
             raise ValueError("the plant's step response keeps rippling, so it is not that of a linear plant")
-        self._tuned = tuned_keys(space, name)
-        stations = [tag.station for tag in survey.rig.outputs.values() if tag.keys.source.name == name]
-        stations.append(survey.rig.inputs[str(getattr(block.pv, "name", None))].station)
+        self._tuned, (pv, output) = tuned, survey.ends_of(name)
+        stations = survey.rig.inputs[pv].station, survey.rig.outputs[output].station
         self._period = block.every or response.period
         held = max(self._period, *(station.every * response.period for station in stations))
         frequencies = np.geomspace(0.01 / (len(response.pulse) * response.period), math.pi / held, FREQUENCIES)
@@ -131,7 +146,11 @@ class Sensitivity:
         )
 
 
-def tuned_keys(space: Space, block: str) -> Mapping[str | int, int]:
-    """The column of each of a block's keys that is tuned."""
-    places = [(place, column) for column, setting in enumerate(space.settings) for place in setting.places]
-    return {keys[2]: column for (file, keys), column in places if not file and keys[:2] == ("blocks", block)}
+def tuned_keys(space: Space) -> dict[str | int, Columns]:
+    """For each block that has any."""
+    blocks: dict[str | int, Columns] = {}
+    for column, setting in enumerate(space.settings):
+        for file, keys in setting.places:
+            if not file and keys[0] == "blocks":
+                blocks.setdefault(keys[1], {})[keys[2]] = column
+    return blocks

@@ -111,7 +111,9 @@ class Outcome:
     def _plots(self, case: Case) -> Iterator[str]:
         """One for each unit among the signals that are scored, and the outputs."""
         rig, units = self._tuner.rig, self._tuner.rig.units | case.lanes.setup.emulation.units
-        read = [name for term in case.terms if not term.is_chatter for name in parse(term.text).reads]
+        read = [
+            rig.circuit.spelled(name) for term in case.terms if not term.is_chatter for name in parse(term.text).reads
+        ]
         names = [name for name in dict.fromkeys([*read, *rig.outputs]) if name in rig.program.columns][:MOST_PLOTTED]
         panels: dict[str, list[dict[str, Any]]] = {}
         time_axis, seconds = pages.time_axis(case.lanes.setup.scenario.keys.duration)

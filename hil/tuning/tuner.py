@@ -18,7 +18,7 @@ from hil.simulation import Setup
 from hil.tuning.case import Case, varied
 from hil.tuning.costs import FRAGILE, ranked, summed, terms_of
 from hil.tuning.lanes import Lanes
-from hil.tuning.loops import Sensitivity, Survey, pids_of, tuned_keys, usual_settings
+from hil.tuning.loops import Sensitivity, Survey, tuned_keys, usual_settings
 from hil.tuning.naming import space_of
 from hil.tuning.plan import Plan, Trial
 from hil.tuning.slots import Slots, find_slots, samples
@@ -122,13 +122,14 @@ class Tuner:
                         raise Mistake(f"{source.layer[0]} overrides {setting.name}, so tuning it would have no effect.")
 
     def _sensitivities(self, surveys: list[Survey]) -> Iterator[Sensitivity]:
-        names = [name for name in pids_of(self.rig) if tuned_keys(self.space, name)]
+        tuned = tuned_keys(self.space)
+        names = [name for name in surveys[0].pids if name in tuned]
         if self.plan.keys.ms and not names:
             raise Mistake("ms bounds the PIDs that are tuned, and there are none. Leave it out.")
         distinct = {repr(survey.rig.source.tables): survey for survey in surveys}.values()
         for name in names:
             try:
-                yield from [Sensitivity(survey, name, self.space) for survey in distinct]
+                yield from [Sensitivity(survey, name, tuned[name]) for survey in distinct]
             except ValueError as error:
                 if self.plan.keys.ms:
                     raise Mistake(f"ms: it cannot be worked out for {name}: {error}. Leave it out.") from None
@@ -158,15 +159,15 @@ class Tuner:
     def _variations(self, survey: Survey) -> dict[str, list[str]]:
         """Each with its name and its overrides."""
         keys, rig = self.plan.keys, survey.rig
-        later = {name: keys.delay * survey.dead_time(name) for name in rig.outputs} if keys.delay else {}
+        later = {name: keys.delay * survey.dead_time(name) for name in survey.drives} if keys.delay else {}
         variations: dict[str, list[str]] = {}
         for gain in dict.fromkeys((keys.gain, 1 / keys.gain)) if rig.plants and (later or keys.gain > 1) else ():
             name = f"gain x {gain:.3g}" + f", {spell_duration(max(later.values(), default=0))} later" * bool(later)
-            variations[name] = []
-            for plant in rig.plants.values():
-                table = ".".join(plant.where)
-                variations[name].append(f"{table}.drive_gain={plant.keys.drive_gain * gain!r}")
-                for output, delay in later.items():
-                    delay += plant.keys.delay_of(output)
-                    variations[name].append(f'{table}.drive_delay.{output}="{delay:.3g} s"')
+            variations[name] = [
+                f"{'.'.join(plant.where)}.drive_gain={plant.keys.drive_gain * gain!r}" for plant in rig.plants.values()
+            ]
+            for output, more in later.items():
+                plant = survey.drives[output]
+                delay = plant.keys.delay_of(output) + more
+                variations[name].append(f'{".".join(plant.where)}.drive_delay.{output}="{delay:.3g} s"')
         return variations

@@ -57,13 +57,6 @@ def relation(system: System, name: str) -> Numbers:
     return matrix
 
 
-def compose(matrix: Numbers, *inputs: Numbers) -> Numbers:
-    """Max-min composition: the output's grades, for each input given as a grade at each of its levels."""
-    for grades in inputs:
-        matrix = np.minimum(np.reshape(grades, (-1, *[1] * (matrix.ndim - 1))), matrix).max(axis=0)
-    return matrix
-
-
 def _within_limit(shape: list[int]) -> None:
     if math.prod(shape) > MOST_CELLS:
         size = " x ".join(map(str, shape))

@@ -127,6 +127,11 @@ def test_a_loop_behind_an_expression_is_tested_within_stated_limits(tmp_path):
     assert tried.proposal().study.model.process.gain == pytest.approx(4, rel=0.1)
 
 
+def test_a_loop_with_a_micro_sign_in_its_name_is_tested(tmp_path):
+    more = 'blocks."µ" = { kind = "pid", pv = "temp", sp = "target", kp = 1, ti = "20 s" }\noutputs.heat.source = "µ"'
+    assert Tried(rig_of(tmp_path, more=more), Bounds("relay", 8.0), loop="heat").ending == experiment.DONE
+
+
 CASCADE = """
     blocks.far = { kind = "lag", input = "temp", time_constant = "40 s" }
     blocks.outer = { kind = "pid", pv = "far", sp = "target", kp = 0.5, ti = "40 s", limits = [150, 250] }

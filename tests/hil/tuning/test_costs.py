@@ -125,3 +125,23 @@ def test_a_loop_of_the_wrong_sign_is_unstable_and_a_plant_that_runs_away_has_no_
 def test_a_cart_that_runs_into_its_end_stop_is_not_taken_for_a_plant_with_a_long_dead_time(example):
     tuner = tuner_of(EXAMPLES / example / "scenario.toml", settings=["v.filter"], cost="iae(x)", delay=0.25)
     assert 0 < tuner.cases[1].lanes.setup.rig.plants[None].keys.delay_of("accel") < 0.003
+
+
+def test_only_an_output_that_drives_a_plant_is_varied_and_only_on_that_plant(tmp_path):
+    more = """
+        devices.far = { url = "modbus-tcp://127.0.0.1:5021", heartbeat = "none", emulator.plant = "oven" }
+        outputs.heat.device = "plc"
+        outputs.lamp = { device = "plc", address = "00002", range = [0, 1], safe = 0, source = "temp > 9" }
+    """
+    overrides = tuner_of(short_oven(tmp_path, more), delay=0.25).cases[1].rig.overrides
+    assert [key.partition("=")[0] for key in overrides if "drive_delay" in key] == ["emulator.drive_delay.heat"]
+
+
+def test_a_loop_with_a_micro_sign_in_its_names_has_its_ms_bounded(tmp_path):
+    more = """
+        inputs."µ" = { address = "30002", type = "int16", scale = 0.1, emulate = "temp" }
+        blocks."µloop" = { kind = "pid", pv = "µ", sp = "target", kp = 2, ti = "120 s" }
+        blocks.loop = false
+        outputs.heat.source = "µloop"
+    """
+    assert list(tuner_of(short_oven(tmp_path, more)).assess(None).ms) == ["µloop"]

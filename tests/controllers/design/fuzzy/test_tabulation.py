@@ -1,8 +1,15 @@
 import numpy as np
 import pytest
 
-from controllers.design.fuzzy.tabulation import compose, lookup_table, relation
+from controllers.design.fuzzy.tabulation import lookup_table, relation
 from tests.support.fuzzy import ball_tracker, from_manual
+
+
+def compose(matrix, *inputs):
+    """Max-min composition: the output's grades, for each input given as a grade at each of its levels."""
+    for grades in inputs:
+        matrix = np.minimum(np.reshape(grades, (-1, *[1] * (matrix.ndim - 1))), matrix).max(axis=0)
+    return matrix
 
 
 def test_the_relation_matrix_gives_the_same_answers_as_rule_by_rule_inference():
