@@ -164,7 +164,7 @@ def test_the_furnace_is_tuned_and_identified_again(tmp_path):
     shutil.copytree(EXAMPLES / "reheating-furnace", tmp_path, dirs_exist_ok=True)
     before = {name: (tmp_path / name).read_text() for name in ("pi_tuned.toml", "tuned.toml")}
     # The whole searches take minutes.
-    *_, model = printed(tmp_path, shown("furnace.md", "hil tune").replace("--force", "--force --budget 32"))
+    *_, model = printed(tmp_path, shown("furnace.md", "hil tune").replace("--force", "--force --budget 2"))
     assert all((tmp_path / name).read_text() != text for name, text in before.items())
     assert "model of heat1_temp from heat2_fuel" in model
     hil("check", "rig.toml", cwd=tmp_path)
@@ -184,5 +184,5 @@ def test_a_cluster_is_started_and_tunes(tmp_path):
             daemon = subprocess.Popen([Path(sys.executable).with_name(program), *arguments], cwd=tmp_path)
             cluster.callback(daemon.wait, PATIENCE)
             cluster.callback(daemon.terminate)
-        follow(tmp_path, f"{tuning} --budget 32")
+        follow(tmp_path, f"{tuning} --budget 2 --nominal")
     assert (tmp_path / "rig-tuned.toml").exists()

@@ -4,7 +4,7 @@
 
 import { isFresh, read, rig } from "./rig.js";
 import { ask } from "./service.js";
-import { clamp, isLockStep } from "./spelling.js";
+import { isLockStep } from "./spelling.js";
 
 const BUCKETS = 500;
 const LONGEST_TRAIL = 2400;

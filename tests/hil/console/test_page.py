@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from pymodbus.client import ModbusTcpClient
 
 from drivers.endpoint import parse_endpoint
+from hil import Client
 from hil.api.tokens import Tokens
 from tests.support.command import EXAMPLES, Running, emulating, hil, hil_json
 from tests.support.console import LAPTOP, TABLET, VIEWS, Console, chromium
@@ -198,6 +199,11 @@ def test_a_trend_is_exported_with_every_scan_of_its_window_and_a_file_for_each_r
         assert (name, end - start) == (f"{present}.csv", pytest.approx(2))
         assert rows and all(start <= float(row["time"]) <= end and float(row["temp"]) == 170 for row in rows)
 
+        dense = [entry | {"scans": 10**9} for entry in Client(data).get("/runs")["runs"]]
+        console.page.route("**/runs", lambda route: route.fulfill(json={"runs": dense}))
+        console.press("Export")
+        expect(console.dialog).to_contain_text(f"over 1,000,000 scans. Zoom in, or use hil export {present}")
+
 
 CASCADE = """
 inputs.chamber = { address = "30002", type = "int16", scale = 0.1, unit = "°C" }
@@ -217,6 +223,8 @@ def test_a_cascade_is_shown_from_its_master_down_and_says_when_it_is_open(browse
         expect(lines_of(console, "loop.sp")).to_have_class(re.compile("dashed"))
         console.press("Auto", page.locator('[data-loop="loop"]'))
         expect(page.locator(".faceplate header")).to_have_text(["outerTRACKING", "loopAUTO"])
+        console.view("Trends")
+        assert list(saved(console, "Export")[1][0]) == ["time", "temp", "target", "chamber", "loop.sp", "heat"]
 
 
 def test_a_stopped_or_killed_service_never_looks_good_and_a_restart_is_followed(browser, plc, tmp_path):
