@@ -9,7 +9,7 @@ from pyarrow import csv
 from scipy.signal import lfilter
 
 from benchmarks.mamdani import full_table
-from hil.runtime.ticker import ask_for_real_time
+from hil.runtime.real_time import ask_for_real_time
 from tests.support import libmodbus
 
 OVEN = '[emulator]\nplant = "oven"'

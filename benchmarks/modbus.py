@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.measure import Row, interleaved, percentiles
-from hil.runtime.ticker import ask_for_real_time
+from hil.runtime.real_time import ask_for_real_time
 from tests.support import libmodbus
 
 ROUNDS, SCANS = int(os.environ.get("ROUNDS", 5)), 4000

@@ -27,7 +27,7 @@ services:
     command: [run, /rig/rig.toml, --data, /data/oven, --listen, "127.0.0.1:8080"]
     volumes: ["../../hil/examples/oven:/rig:ro", "data:/data"]
     depends_on: [plc]
-    ulimits: { rtprio: 49 }
+    ulimits: { rtprio: 49, memlock: -1 }
     # Time to write the safe values.
     stop_grace_period: 60s
     healthcheck:

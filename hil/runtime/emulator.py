@@ -23,7 +23,8 @@ from hil.rig.scenario import JUDGE, Scenario
 from hil.rig.source import Source
 from hil.rig.step import Venue
 from hil.runtime import pipe
-from hil.runtime.ticker import Ticker, ask_for_real_time
+from hil.runtime.real_time import ask_for_real_time
+from hil.runtime.ticker import Ticker
 from hil.runtime.virtual_rig import VirtualRig
 from hil.verdict import Verdict, judge
 from plant_emulators.listening import ANY_PORT
@@ -92,6 +93,9 @@ class Emulator:
             stop.add_done_callback(lambda _: self._end())
         for number in () if stop else (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, self._end)
+        if self._speed == 1:
+            # Faster than that, it may want all of a core.
+            ask_for_real_time()
         ready(urls)
         await self.ended
         await self.close()
@@ -130,12 +134,9 @@ class Emulator:
 
 async def _serve(emulator: Emulator, end: socket.socket) -> None:
     channel = await pipe.Pipe.on(end, lambda _: None)
-
-    def ready(urls: dict[str, str]) -> None:
-        ask_for_real_time()
-        channel.send(urls=urls)
-
-    await emulator.run(ANY_PORT, True, ready, lambda text: channel.send(plc=text), channel.closed)
+    await emulator.run(
+        ANY_PORT, True, lambda urls: channel.send(urls=urls), lambda text: channel.send(plc=text), channel.closed
+    )
 
 
 def main() -> None:

@@ -25,9 +25,9 @@ from hil.runtime.live import Live
 from hil.runtime.lockstep import LockStepLoop
 from hil.runtime.pipe import Message, Pipe
 from hil.runtime.ports import borrow_ports
+from hil.runtime.real_time import ask_for_real_time, stay_in_memory
 from hil.runtime.ring import Pulse, Ring
 from hil.runtime.run import Run
-from hil.runtime.ticker import ask_for_real_time
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _COMPILED = "--compiled"
@@ -79,6 +79,8 @@ class ScanProcess:
             live.spawn(_breathe(live))
         gc.freeze()
         gc.disable()
+        if not self.lock_step:
+            stay_in_memory()
         channel.send(scanning={"real_time": not self.lock_step and ask_for_real_time()})
         live.scanner.ticker.run()
 

@@ -4,6 +4,7 @@ Its event loop waits on nothing else. The disk, the terminal and HTTP each have 
 """
 
 import asyncio
+import contextlib
 import itertools
 import signal
 import subprocess
@@ -20,6 +21,7 @@ from hil.runtime.kept_file import KeptFile
 from hil.runtime.notify import Notifier
 from hil.runtime.pipe import Message, Pipe
 from hil.runtime.ports import Keeper
+from hil.runtime.real_time import sparing_a_core
 from hil.runtime.ring import SCAN_PULSE, SUPERVISOR_PULSE, Pulse
 from hil.runtime.saver import Saver
 from hil.runtime.securing import rescue
@@ -72,7 +74,8 @@ class Supervisor:
                 await self._start("emulator", "emulator", [])
             for tag in self._rig.equipment.outputs.values():
                 tag.station.device.preload()
-            fate = await self._watch()
+            with contextlib.nullcontext() if self._status.mode == "lock-step" else sparing_a_core(self._rig.period):
+                fate = await self._watch()
             # A scan that woke later would undo the safe values, so it goes first.
             scan.kill()
             scan.wait()

@@ -51,12 +51,3 @@ class Ticker:
         while now() < deadline:
             pass
         self._callback(self._tick)
-
-
-def ask_for_real_time() -> bool:
-    """Run ahead of ordinary processes, if this user may."""
-    try:
-        os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(49))
-    except OSError:
-        return False
-    return True
