@@ -26,11 +26,14 @@ def evenly(rows: Rows, period: float | None, held: Collection[str]) -> Log:
         if empty == count:
             raise Mistake(f"{rows.name}: {name} has no values.")
         if empty:
+            rows.columns[name] = np.where(np.isinf(values), np.nan, values)
             rows.notes.append(f"{name} has no value in {empty} of {count} rows.")
     if not timed:
         return _whole_rows(rows)
     time: Any = np.arange(count) * (period or 1.0) if rows.time is None else _in_order(rows, rows.time)
     rows.time = None
+    if lost := [name for name, values in rows.columns.items() if np.isnan(values).all()]:
+        raise Mistake(f"{rows.name}: {lost[0]} has values only in rows that have no time.")
     time, usual = _snapped(time)
     if usual is None or (period and not np.isclose(period, usual)):
         period = period or _mean_step(time)

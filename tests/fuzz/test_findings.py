@@ -1,7 +1,10 @@
 """What `make fuzz` has found. Each input goes through the function that found it, and must get a clear refusal."""
 
+import re
+
 import pytest
 
+from controllers.design.fuzzy.native import write_toml
 from controllers.execution.expressions.syntax import parse
 from controllers.execution.fuzzy.formats import read_system
 from controllers.execution.model_file import read_model
@@ -34,6 +37,24 @@ def test_the_fuzzer_starts_from_inputs_that_are_no_findings(name):
 def test_an_endless_number_is_named_as_such(read):
     with pytest.raises((ValueError, Mistake), match="a number in it has thousands of digits"):
         read()
+
+
+def test_a_column_whose_values_have_no_times_is_named(tmp_path):
+    (tmp_path / "log.csv").write_text("time,heat,temp\n0,0,\n,1,12\n2,1,\n3,1,\n")
+    with pytest.raises(Mistake, match="temp has values only in rows that have no time"):
+        read_log(tmp_path / "log.csv")
+
+
+def test_an_infinite_value_at_a_repeated_time_is_an_empty_cell(tmp_path):
+    (tmp_path / "log.csv").write_text("time,temp\n0,20\n1,1e999\n1,1e999\n2,22\n")
+    assert read_log(tmp_path / "log.csv").columns["temp"].tolist() == [20, 21, 22]
+
+
+@pytest.mark.parametrize("name", ["²", "a²", "٣", "1e-9", "½ load"])
+def test_any_name_in_a_fis_file_converts_to_one_that_can_be_read(name):
+    text = next(text for text in map(bytes.decode, targets.fuzzy_seeds()) if text.startswith(".fis"))
+    system = read_system(re.sub(r"(\[Input1\]\nName=)'\w+'", rf"\1'{name}'", text.partition("\n")[2]), "system.fis")
+    assert list(read_system(write_toml(system, []), "again.toml").inputs) == list(system.inputs)
 
 
 def test_a_time_that_no_clock_shows_is_refused_with_its_line(tmp_path):

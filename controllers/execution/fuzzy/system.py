@@ -57,7 +57,8 @@ _CENTRED = (*_RISING[:3], Shape.PI, Shape.GAUSSIAN, Shape.BELL, Shape.COSINE, Sh
 
 def identifier(name: str) -> str:
     """A name from another tool, as expressions and rules can spell it."""
-    return re.sub(r"^(?=\d)|^$", "_", re.sub(r"\W+", "_", name.strip()))
+    word = re.sub(" +", "_", "".join(letter if f"_{letter}".isidentifier() else " " for letter in name.strip()))
+    return word if word.isidentifier() else f"_{word}"
 
 
 @dataclass(frozen=True)
