@@ -1,0 +1,34 @@
+import asyncio
+import itertools
+
+import pytest
+
+from hil.runtime.vigil import Vigil
+
+
+async def polls(due, on_third=lambda _: None):
+    """By a clock that moves a second each time that it is read. Its times are long past, so the timer is due at once."""
+    clock, seen = itertools.count(1), []
+
+    def poll():
+        seen.append(None)
+        if len(seen) == 3:
+            on_third(vigil)
+
+    vigil = Vigil(5, lambda: next(clock), poll)
+    vigil.expect(due)
+    await asyncio.sleep(0.01)
+    vigil.close()
+    return len(seen)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "count"),
+    [
+        pytest.param([20], 23, id="no frame comes"),
+        pytest.param([20, lambda vigil: vigil.expect(0)], 3, id="a frame comes"),
+        pytest.param([10], 0, id="there is no time to sleep first"),
+    ],
+)
+def test_the_port_is_watched_until_a_frame_comes_or_is_late(arguments, count):
+    assert asyncio.run(polls(*arguments)) == count
