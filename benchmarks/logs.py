@@ -13,7 +13,7 @@ TRAININGS = {
     "plant": PLANT,
     "inverse": f"{PLANT} --ahead 20s",
     "sensor": "--input heat@6,20,40,80 --output temp",
-    "copy": "--input temp@0,1 --input heat@1 --output heat",
+    "copy": "--input heat@6,30,60 --output temp",
     "map": "--input heat --input temp",
     "anfis": f"{PLANT} --sets 3",
     "discover": PLANT,

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hil.cli.options import Data, Json, Overrides, RigFile, aligned, answer, parsed, printable, tell
+from hil.cli.options import Data, Json, Overrides, RigFile, aligned, answer, parsed, tell
 from hil.errors import Failure, Mistake
+from hil.text import printable
 
 if TYPE_CHECKING:
     from hil.api.client import Client

@@ -11,9 +11,9 @@ import time
 from collections.abc import Callable
 from typing import Any, Self
 
-from hil.cli.options import printable
 from hil.cli.status_lines import details, headline, reading
 from hil.records.record import Event
+from hil.text import printable
 
 REFRESH = 0.25
 READINGS_EVERY = {"lock-step": 2.0}

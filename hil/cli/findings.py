@@ -11,9 +11,10 @@ from drivers.modbus.address import Table, parse_address
 from drivers.modbus.probe import Reading, readings
 from drivers.modbus.unit import Unit
 from drivers.opcua.node import parse_node
-from hil.cli.options import aligned, printable
+from hil.cli.options import aligned
 from hil.errors import Failure, Mistake
 from hil.rig.target import Target
+from hil.text import printable
 
 MOST_ELEMENTS, LONGEST_VALUE = 8, 60
 _ORDERS = ("ABCD", "CDAB", "BADC", "DCBA")

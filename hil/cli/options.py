@@ -58,11 +58,6 @@ def tell(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-def printable(text: str) -> str:
-    """Others' text, with nothing left in it that would steer a terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)
-
-
 def aligned(rows: Iterable[Sequence[str]], indent: str = "") -> list[str]:
     rows = list(rows)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

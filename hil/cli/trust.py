@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hil.cli.options import Json, aligned, answer, printable, tell
+from hil.cli.options import Json, aligned, answer, tell
 from hil.cli.probe import DeviceKeys, DeviceName, RigOrUrl
 from hil.errors import Failure, Mistake
+from hil.text import printable
 
 if TYPE_CHECKING:
     from drivers.opcua.settings import Settings

@@ -13,6 +13,7 @@ from hil.tag_import import rig_text
 from hil.tag_import.exports import CLICK, KEPWARE, Entry, Export
 from hil.tag_import.names import signal_names
 from hil.tag_import.places import needs_order
+from hil.text import printable
 
 STAND_IN_URL = "modbus-tcp://127.0.0.1:5020"
 MOST_SHOWN = 20
@@ -43,7 +44,7 @@ def convert(
     chosen = _chosen(export, list(zip(export.entries, names, strict=False)), only)
     kept = [(entry, name) for entry, name in chosen if not entry.refusal]
     entries, left_out = [entry for entry, _ in kept], [entry for entry, _ in chosen if entry.refusal]
-    refusals = [rig_text.one_line(f"{export.file}, line {e.line}: {e.name} is left out: {e.refusal}") for e in left_out]
+    refusals = [printable(f"{export.file}, line {e.line}: {e.name} is left out: {e.refusal}") for e in left_out]
     if not kept:
         raise Mistake(*refusals[:MOST_SHOWN], f"{export.file} has no tag that can be imported.")
     order, whole = _order(export, entries, order), bool(url or not device)
@@ -77,7 +78,7 @@ def _order(export: Export, entries: list[Entry], order: str | None) -> str | Non
         return "CDAB"
     hint = " In Kepware, First Word Low in the device's settings means CDAB." * (export.tool == KEPWARE)
     raise Mistake(
-        rig_text.one_line(
+        printable(
             f"{export.file}, line {wide.line}: {wide.name} is a {wide.keys['type']}, and the export does not say "
             f"which of its words comes first. Give --order ABCD for the high word, or --order CDAB for the low.{hint} "
             "`hil probe` shows a register in every order."
@@ -106,4 +107,4 @@ def _notes(export: Export, kept: list[tuple[Entry, str]]) -> list[str]:
         notes.append(f"Clamps dropped from {clamped}: a clamp hides a failed sensor. A `range` makes its reading bad.")
     if export.unused:
         notes.append(f"Columns that were not used: {', '.join(export.unused)}.")
-    return [rig_text.one_line(note) for note in notes]
+    return [printable(note) for note in notes]

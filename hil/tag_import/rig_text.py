@@ -5,17 +5,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from hil.tag_import.exports import Entry
+from hil.text import printable
 
 WRITABLE = "# writable"
 _OUTPUTS = (
     f"# A tag marked `{WRITABLE}` can be moved to [outputs]. It then needs `range`, `safe` and `source`, and its",
     "# device a `heartbeat`. No export knows those, so they are yours to decide.",
 )
-
-
-def one_line(text: str) -> str:
-    """A user's text, fit for a comment or a terminal."""
-    return "".join(c if c.isprintable() else " " for c in text)
 
 
 def table(section: str, name: str | None, keys: dict[str, Any], remark: str = "") -> Iterator[str]:
@@ -25,7 +21,7 @@ def table(section: str, name: str | None, keys: dict[str, Any], remark: str = ""
 
 
 def opening(notes: Sequence[str], entries: Sequence[Entry]) -> Iterator[str]:
-    yield from (f"# {one_line(note)}" for note in notes)
+    yield from (f"# {printable(note)}" for note in notes)
     if any(entry.writable for entry in entries):
         yield from _OUTPUTS
 
@@ -34,7 +30,7 @@ def tag(entry: Entry, name: str, fraction: str | None, shared: dict[str, Any]) -
     """`fraction` names the input behind a square root. `shared` are keys that stand before its own."""
     keys = shared | entry.keys
     remarks = [WRITABLE] * (entry.writable and not entry.root)
-    remarks += [f"# {one_line(entry.name)} in the export"] * (name != entry.name)
+    remarks += [f"# {printable(entry.name)} in the export"] * (name != entry.name)
     remarks += ["# not clamped here"] * entry.clamped
     if not (entry.root and fraction):
         yield from table("inputs", name, keys, "  ".join(remarks))
@@ -43,7 +39,7 @@ def tag(entry: Entry, name: str, fraction: str | None, shared: dict[str, Any]) -
     keys.pop("range", None)
     yield from table("inputs", fraction, keys)
     value = f"{high - low:.15g} * sqrt(max({fraction}, 0))" + (f" + {low:.15g}" if low else "")
-    remarks += [f"# in {one_line(unit)}"] * bool(unit)
+    remarks += [f"# in {printable(unit)}"] * bool(unit)
     yield from table("blocks", name, {"kind": "expression", "value": value}, "  ".join(remarks))
 
 

@@ -1,0 +1,6 @@
+"""Others' text, where it is shown."""
+
+
+def printable(text: str) -> str:
+    """On one line, with nothing left in it that would steer a terminal or end a comment."""
+    return "".join(character if character.isprintable() else " " for character in text)
