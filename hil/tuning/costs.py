@@ -123,7 +123,7 @@ class Meters:
     def read(self, arena: Numbers, failed: Numbers | float, tripped: Numbers | float) -> Numbers:
         """A row for each lane: its terms, then its fault. It is told how many expectations failed, and of trips."""
         totals = np.where(arena[:, self._counts] > 0, arena[:, self._totals], np.nan)
-        lapses = np.nan_to_num(totals[:, self._terms :], nan=1.0).sum(axis=1)
+        lapses = np.fmin(totals[:, self._terms :], 1.0).sum(axis=1)
         fault = failed + lapses + _TRIP * tripped * (2 - arena[:, self.first_trip] / self._scans)
         return np.column_stack([totals[:, : self._terms], fault])
 
@@ -140,5 +140,7 @@ def summed(terms: list[Term], readings: Numbers) -> Numbers:
 
 def ranked(costs: Numbers, faults: Numbers) -> Numbers:
     """Among those that fail, a cost that is e times as high counts as much as failing for 5 % of a window."""
+    if not faults.any():
+        return np.minimum(costs, FAILING / 2)
     size = np.sign(costs) * np.log1p(np.abs(costs) * 1e12)
     return np.where(faults > 0, FAILING * (100 + faults + size / 20), np.minimum(costs, FAILING / 2))

@@ -34,8 +34,8 @@ class Lanes:
         with COMPILING:
             start = engine.sequence(MOVE)
         start.run(ticks=0)
-        self._start, self._own, self._scans = engine.arena[0], threading.local(), 0
-        lane = Lane(setup, Engine(setup.rig.program).slots, steering_only=True)
+        self._start, self._own, self._scans = engine.arena[0].copy(), threading.local(), 0
+        lane = Lane(setup, engine.slots, steering_only=True)
         self._alerts, self.steered = lane.alerts(), bool(lane.panel.tiers.desks)
         commanded = any(step.orders or step.command for _, step in scenario.steps)
         self._in_unison = not (self.steered or commanded or any(claim.keys.trip for claim in scenario.claims))

@@ -63,6 +63,15 @@ class Survey:
             raise ValueError(f"{pv} neither settles nor ramps in proportion to a step of {output}")
         return response
 
+    def guesses(self, name: str) -> dict[str, float]:
+        """Gentle gains for a PID that suit its plant's pace, if that can be measured."""
+        try:
+            response = self.of_pid(name)
+        except ValueError:
+            return {}
+        late = response.dead_time + (self.pids[name].every or self.rig.period) / 2
+        return {"kp": 0.3 / response.reach(2 * late), "ti": 4 * late, "td": late / 3}
+
     @cached_property
     def _fed(self) -> dict[str, list[str]]:
         """The outputs that each signal is the source of."""
@@ -82,11 +91,7 @@ def usual_settings(survey: Survey) -> list[Setting]:
     for name, block in survey.pids.items():
         period = block.every or survey.rig.period
         present = {key: x for key in ("kp", "ti", "td") if isinstance(x := getattr(block, key), float)}
-        try:
-            response = survey.of_pid(name)
-            late = response.dead_time + period / 2
-            guesses = {"kp": 0.3 / response.reach(2 * late), "ti": 4 * late, "td": late / 3}
-        except ValueError:
+        if not (guesses := survey.guesses(name)):
             late = present.get("ti", 40 * period) / 4
             guesses = {"kp": present.get("kp") or 1.0, "ti": 4 * late, "td": present.get("td") or late / 10}
         for key, value in present.items():
@@ -94,10 +99,23 @@ def usual_settings(survey: Survey) -> list[Setting]:
             low, high = min(guesses[key] / least, value or math.inf), max(guesses[key] * most, value)
             low, high = float(f"{low:.2g}"), float(f"{high:.2g}")
             place = (None, ("blocks", name, key))
-            guess = guesses[key]
-            settings.append(Setting(f"{name}.{key}", [place], value, low, high, timed=key != "kp", guess=guess))
-            settings[-1].may_vanish = key == "td"
+            setting = Setting(f"{name}.{key}", [place], value, low, high, timed=key != "kp", may_vanish=key == "td")
+            setting.guesses = _bolder(key, guesses[key])
+            settings.append(setting)
     return settings
+
+
+def add_guesses(survey: Survey, space: Space) -> None:
+    """For the PIDs whose gain is among the named settings."""
+    for name, columns in tuned_keys(space).items():
+        for key, guess in survey.guesses(str(name)).items() if name in survey.pids and "kp" in columns else ():
+            if key in columns:
+                space.settings[columns[key]].guesses = _bolder(key, guess)
+
+
+def _bolder(key: str, gentle: float) -> tuple[float, ...]:
+    """From a gentle guess to the rule of Ziegler and Nichols."""
+    return tuple(gentle * {"kp": 4, "ti": 0.5, "td": 1.5}[key] ** share for share in (0, 0.5, 1))
 
 
 class Sensitivity:

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Self, get_args
 
@@ -127,6 +128,7 @@ def _terms_of(node: ast.expr, weight: float) -> list[Table]:
 Costs = Annotated[list[Cost], BeforeValidator(_summands)]
 
 
+@cache
 def is_duration(field: FieldInfo) -> bool:
     """Whether a key of a block or a plant is written with a unit of time."""
     kinds = [field.annotation, *get_args(field.annotation)]

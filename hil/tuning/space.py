@@ -31,8 +31,8 @@ class Setting:
     in_text: bool = False
     choices: list[str] = field(default_factory=list)
     """For a cell of a rule table, the set that each whole number stands for."""
-    guess: float | None = None
-    """Where to start, in place of the present value."""
+    guesses: tuple[float, ...] = ()
+    """Where to start, beside the present value."""
     may_vanish: bool = False
     """Whether values at the low bound stand for zero, which a search by ratio never reaches."""
 
@@ -72,6 +72,14 @@ class Space:
         if name not in self._columns:
             self._columns[name] = np.array([getattr(setting, name) for setting in self.settings])
         return self._columns[name]
+
+    def starts(self) -> Numbers:
+        """The first candidates: the likeliest guess, the rig as it is, and the other guesses."""
+        present = self.column("present")
+        count = max(len(setting.guesses) for setting in self.settings)
+        guesses = np.array([s.guesses or (s.present,) * count for s in self.settings]).T
+        rows = np.vstack([guesses[:1], present, guesses[1:]])
+        return np.where(np.isnan(rows), (self.column("low") + self.column("high")) / 2, rows)
 
     def tidied(self, rows: Numbers) -> Numbers:
         """Candidates as they would be written, so that what is scored is what the file gets."""

@@ -18,7 +18,7 @@ from hil.simulation import Setup
 from hil.tuning.case import Case, varied
 from hil.tuning.costs import FRAGILE, ranked, summed, terms_of
 from hil.tuning.lanes import Lanes
-from hil.tuning.loops import Sensitivity, Survey, tuned_keys, usual_settings
+from hil.tuning.loops import Sensitivity, Survey, add_guesses, tuned_keys, usual_settings
 from hil.tuning.naming import space_of
 from hil.tuning.plan import Plan, Trial
 from hil.tuning.slots import Slots, find_slots, samples
@@ -47,7 +47,9 @@ class Tuner:
         surveys = [Survey(Setup(Rig(trial.rig), Scenario(trial.scenario))) for trial in plan.trials]
         self.rig = surveys[0].rig
         self.space = space_of(self.rig, keys.settings)
-        if not keys.settings:
+        if keys.settings:
+            add_guesses(surveys[0], self.space)
+        else:
             self.space.settings = usual_settings(surveys[0])
         self._check_settings()
         self.notes: list[str] = []
@@ -55,14 +57,11 @@ class Tuner:
         self._loops = list(self._sensitivities(surveys)) if math.isfinite(self.most_ms) else []
         self._slots: dict[str, Slots | None] = {}
         self.cases = [case for both in zip(plan.trials, surveys, strict=True) for case in self._cases(*both)]
-        low, high = self.space.column("low"), self.space.column("high")
-        guesses = [[setting.guess or setting.present for setting in self.space.settings]] * (not keys.settings)
-        start = np.array([*guesses, self.space.column("present")])
         self.search = Search(
-            low,
-            high,
+            self.space.column("low"),
+            self.space.column("high"),
             Recipe.model_construct(**{name: getattr(keys, name) for name in Recipe.model_fields}),
-            start=np.where(np.isnan(start), (low + high) / 2, start),
+            start=self.space.starts(),
             logarithmic=self.space.column("logarithmic"),
             whole=self.space.column("whole"),
         )

@@ -29,8 +29,8 @@ class Search:
         logarithmic: ArrayLike = False,
         whole: ArrayLike = False,
     ) -> None:
-        """`start` is the first candidate, or the first few. `logarithmic` and `whole` mark, for all genes or for each,
-        those that are searched by ratio and those that are whole numbers."""
+        """`start` is the first candidate, or the first few, up to half a generation. `logarithmic` and `whole` mark,
+        for all genes or for each, those that are searched by ratio and those that are whole numbers."""
         self.recipe = recipe or Recipe()
         self._low, self._high = np.array(low, float, ndmin=1), np.array(high, float, ndmin=1)
         genes = len(self._low)
@@ -42,8 +42,9 @@ class Search:
             raise ValueError("a logarithmic gene needs bounds above zero.")
         self._origin = self._stretched(self._low) - self._whole / 2
         self._width = self._stretched(self._high) + self._whole / 2 - self._origin
-        self._start = None if start is None else np.clip(np.array(start, float, ndmin=2), self._low, self._high)
         self.population = self.recipe.population_for(genes)
+        first = None if start is None else np.array(start, float, ndmin=2)[: self.population // 2]
+        self._start = None if first is None else np.clip(first, self._low, self._high)
         self.budget = self.recipe.budget or 1000 * (genes + 1)
         self._stall = self.recipe.stall or 15 + 2 * genes
         self.best = self._decoded(np.full(genes, 0.5)) if self._start is None else self._start[0]
