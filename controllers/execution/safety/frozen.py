@@ -35,6 +35,9 @@ def step(b: Fields, dt: float) -> None:
     b.still = b.still + dt if pushing else 0.0
     for i in range(len(b.raw)):
         # A missing reading is no sign of life.
-        if not math.isnan(b.raw[i]) and b.raw[i] != b.last[i]:
-            b.last[i], b.still = b.raw[i], 0.0
+        if not math.isnan(b.raw[i]):
+            # Compared only while it matters, or the lanes of a pack would part at nearly every scan.
+            if pushing and b.raw[i] != b.last[i]:
+                b.still = 0.0
+            b.last[i] = b.raw[i]
     b.trip = b.still >= b.after - 1e-6 * dt
