@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -92,7 +92,7 @@ def train_on_table(
     layers = recipe.layers(len(features), len(targets), targets.shape[1])
     held = held_back(targets.shape[1], recipe.hold_back, random)
     # L-BFGS never gets to errors that single precision would blur, and takes half as long with it.
-    kind = np.float32 if recipe.method_for(weight_count(layers)) == "lbfgs" else np.float64
+    kind: Any = np.float32 if recipe.method_for(weight_count(layers)) == "lbfgs" else np.float64
     taught, check = (
         Fit(layers, *(table.take(columns, axis=1).astype(kind, copy=False) for table in (features, targets)))
         for columns in (random.permutation(np.flatnonzero(~held)), np.flatnonzero(held))
