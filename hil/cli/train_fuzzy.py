@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 Sets = Annotated[int, typer.Option(metavar="N", min=2, max=25, help="How many sets each input has.")]
 USELESS = 0.95
 """Of the error made by always giving the mean."""
+MOST_LEARNED = 200_000
+"""Rows. More would only take longer. The errors that are reported are of all the rows."""
 MOST_SHOWN = 60
 
 
@@ -132,7 +134,7 @@ def _teach(
     parts = {"training": learn, "held_back": held}
     parts |= {"check": feeds.read(options.check, options.reading, tell, learn=False)} if options.check else {}
     network = start(examples)
-    system = fit(network.system, learn, held)
+    system = fit(network.system, learn.sample(MOST_LEARNED), held.sample(MOST_LEARNED // 2))
     errors = {part: rows.rmse(system) for part, rows in parts.items() if len(rows)}
     judged = held if len(held) else learn
     before = judged.rmse(network.system)

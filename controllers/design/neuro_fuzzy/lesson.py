@@ -35,6 +35,13 @@ class Examples:
         learn, check = (type(self)(self.inputs[rows], self.targets[rows]) for rows in (~held, held))
         return learn, check
 
+    def sample(self, most: int) -> Self:
+        """Drawn by lot, so that its error is an estimate of the whole's. It is the same each time."""
+        if len(self) <= most:
+            return self
+        rows = np.sort(np.random.default_rng(0).choice(len(self), most, replace=False))
+        return type(self)(self.inputs[rows], self.targets[rows])
+
     def rmse(self, system: System) -> dict[str, float]:
         """Of each output, from the block that a rig runs."""
         errors = np.sqrt(np.mean((evaluate(system, self.inputs) - self.targets) ** 2, axis=0))

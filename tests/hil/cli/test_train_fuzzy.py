@@ -4,7 +4,9 @@ import json
 import re
 
 import numpy as np
+import pyarrow
 import pytest
+from pyarrow import csv
 
 from tests.support.command import hil, hil_json
 from tests.support.neuro_fuzzy import SETS, planted, rule_base, saved, table_of
@@ -151,6 +153,14 @@ def test_an_incremental_output_learns_the_change_of_its_column_in_its_own_time(t
     """)
     hil("train", "fuzzy", "rules.toml", "log.csv", "-o", "a.json")
     assert outputs("a.json")[0] == pytest.approx(15 * error, abs=1e-3)
+
+
+def test_a_log_of_millions_of_rows_is_learned_to_its_end_and_judged_whole(tmp_path):
+    x = np.linspace(0, 1, 2_000_000)
+    csv.write_csv(pyarrow.table({"x": x, "y": np.abs(x - 0.9)}), log := tmp_path / "log.csv")
+    options = "--input", "x", "--output", "y", "--sets", 6, "-o", tmp_path / "net.json"
+    found = hil_json("train", "anfis", log, *options, "--hold-back", 0)
+    assert found["rows"] == len(x) and found["rmse"]["training"]["y"] < 0.003
 
 
 def test_a_seed_fixes_the_genetic_result(tmp_path):
