@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import differential_evolution
 from scipy.signal import cont2discrete, lfilter
+from threadpoolctl import threadpool_limits
 
 from benchmarks.measure import Row, interleaved, show
 from controllers.execution.engine import Engine
@@ -122,7 +123,8 @@ def timed(search: Callable[[float, int], float], goal: float) -> Callable[[], fl
 def rows() -> Iterator[Row]:
     goal = 1.01 * with_scipy(0.0, 0)
     np.testing.assert_allclose(by_python_control(np.log([2, 9, 1])), by_lfilter(np.log([2, 9, 1])), rtol=1e-5)
-    with tempfile.TemporaryDirectory() as folder:
+    # No side has work for a second BLAS thread, whose spinning would slow whichever comes next.
+    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
         (Path(folder) / "rig.toml").write_text(RIG)
         (scenario := Path(folder) / "scenario.toml").write_text(SCENARIO)
         # As after any earlier tuning of some length, the cache holds the kernels for packs.
