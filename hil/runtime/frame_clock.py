@@ -12,13 +12,15 @@ from controllers.execution.durations import spell_duration
 from drivers.serial.streaming import StreamDriver
 from hil.runtime.link import Link
 from hil.runtime.lockstep import LockStepLoop, LockStepTicker
-from hil.runtime.ticker import Ticker
+from hil.runtime.ticker import SPIN, SPIN_BELOW, Ticker
 from hil.runtime.vigil import Vigil
 
 DRIFT = 0.02
 """How far the device's oscillator may differ from ours. A ceramic resonator is within 0.5 %."""
 SHORTEST_TIMER = 0.001
 TOO_FAST = 1.1
+VIGIL_FROM = 4 * SPIN
+"""At shorter periods the process hardly sleeps, and waking early gains nothing."""
 
 
 class FrameClock(Ticker):
@@ -26,7 +28,7 @@ class FrameClock(Ticker):
         self, link: Link, ticker: type[Ticker], before: Callable[[int], None], callback: Callable[[int], None]
     ) -> None:
         """`before` comes ahead of each scan. In lock-step it moves the plant, so there it runs by time instead."""
-        super().__init__(link.station.period, callback)
+        super().__init__(link.station.period, callback, spin=False)
         assert isinstance(link.driver, StreamDriver)
         self._driver, self._loop = link.driver, asyncio.get_running_loop()
         self._world = ticker(self.period, before) if issubclass(ticker, LockStepTicker) else None
@@ -44,8 +46,8 @@ class FrameClock(Ticker):
         if self._world:
             self._world.run()
             self.now = self._world.now
-        if self._lead and not isinstance(self._loop, LockStepLoop):
-            self._vigil = Vigil(self._lead, self.now, self._driver.poll)
+        if VIGIL_FROM <= self.period < SPIN_BELOW and not isinstance(self._loop, LockStepLoop):
+            self._vigil = Vigil(SPIN, self.now, self._driver.poll)
         self._heard_at = self.now()
         self._counted_at = self._heard_at - self.period
         self._driver.on_frames = self._frames

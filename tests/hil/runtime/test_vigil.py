@@ -7,7 +7,7 @@ from hil.runtime.vigil import Vigil
 
 
 async def polls(due, on_third=lambda _: None):
-    """By a clock that moves a second each time that it is read. Its times are long past, so the timer is due at once."""
+    """By a clock that moves a second at each reading. Its times are long past, so the timer is due at once."""
     clock, seen = itertools.count(1), []
 
     def poll():
