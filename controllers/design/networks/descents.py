@@ -8,8 +8,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from controllers.design.compiling import compiled
 from controllers.design.networks.slopes import Fit
+from controllers.execution.compiler.kernels import offline_code
 from controllers.execution.networks.model import Numbers
 from controllers.execution.networks.passes import backward, forward
 
@@ -144,7 +144,7 @@ def back_propagation(
 @cache
 def _epoch() -> Any:
     samples = "f8[:, ::1], f8[:, ::1], i8[::1], i8"
-    return compiled(_in_batches, f"void(i8[:, ::1], f8[::1], f8[::1], {samples}, f8[::1], f8, f8[::1])")
+    return offline_code(_in_batches, f"void(i8[:, ::1], f8[::1], f8[::1], {samples}, f8[::1], f8, f8[::1])")
 
 
 def _in_batches(

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from controllers.design.compiling import compiled
 from controllers.design.networks.samples import Rows
 from controllers.design.networks.slopes import Sweep, Table
 from controllers.execution.block import clip
+from controllers.execution.compiler.kernels import offline_code
 from controllers.execution.networks.model import Numbers, Signal
 from controllers.execution.networks.passes import forward
 
@@ -72,8 +72,8 @@ class FreeFit:
 @cache
 def _kernels() -> tuple[Any, Any]:
     return (
-        compiled(_run_freely, "void(i8[:, ::1], f8[::1], f8[:, ::1], i8[::1], i8[::1], f8, f8, f8[::1])"),
-        compiled(_carry_on, "void(f8[:, ::1], f8[:, ::1], i8[::1], i8[::1], i8, f8[:, ::1])"),
+        offline_code(_run_freely, "void(i8[:, ::1], f8[::1], f8[:, ::1], i8[::1], i8[::1], f8, f8, f8[::1])"),
+        offline_code(_carry_on, "void(f8[:, ::1], f8[:, ::1], i8[::1], i8[::1], i8, f8[:, ::1])"),
     )
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from controllers.design.compiling import compiled
 from controllers.design.networks.samples import Rows, Samples, held_back
+from controllers.execution.compiler.kernels import offline_code
 from controllers.execution.networks.kohonen import Map, Unit, check_states, match
 from controllers.execution.networks.model import Numbers
 
@@ -146,7 +146,7 @@ def _matches(weights: Numbers, reaches: Numbers, readings: Numbers) -> tuple[Row
 
 @cache
 def _kernel() -> Any:
-    return compiled(_match_readings, "void(f8[:, ::1], f8[::1], f8[:, ::1], i8[::1], f8[::1])")
+    return offline_code(_match_readings, "void(f8[:, ::1], f8[::1], f8[:, ::1], i8[::1], f8[::1])")
 
 
 def _match_readings(weights: Any, reaches: Any, readings: Any, winners: Any, strangeness: Any) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from controllers.design.compiling import compiled
+from controllers.execution.compiler.kernels import offline_code
 from controllers.execution.networks.model import Numbers
 from controllers.execution.networks.passes import backward, forward
 
@@ -24,7 +24,7 @@ COARSE = 1e-4
 def passes(size: int) -> tuple[Any, Any]:
     """For numbers of so many bytes."""
     given = f"i8[:, ::1], f{size}[::1], f{size}[:, ::1]"
-    return compiled(forward, f"void({given})"), compiled(backward, f"void({given}, f{size}[:, ::1])")
+    return offline_code(forward, f"void({given})"), offline_code(backward, f"void({given}, f{size}[:, ::1])")
 
 
 def weight_count(layers: Table) -> int:

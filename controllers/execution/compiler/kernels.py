@@ -101,6 +101,12 @@ def pack_loop() -> Any:
     return _outer_loop("scan for many lanes", loops.run_packs, _RUN_PACKS, {"run_scans": scan_loop()})
 
 
+def offline_code(function: Callable[..., Any], signature: str) -> Any:
+    """A plain function that no scan runs, with the helpers that it calls, for a signature in Numba's spelling."""
+    names = _jitted(function, _digest(function), False, {}).py_func.__globals__
+    return _outer_loop(function.__name__.strip("_").replace("_", " "), function, signature, names)
+
+
 def _outer_loop(name: str, loop: Any, signature: Any, values: dict[str, Any]) -> Any:
     with _our_cache(), _one_at_a_time(digest := _digest(loop)):
         copy = _copy(loop, digest, vars(loops) | values)
