@@ -94,7 +94,7 @@ def rows() -> Iterator[Row]:
         subprocess.run(["gcc", "-O2", "-o", device, Path(__file__).with_name("serial_device.c")], check=True)
         contenders = {"hil": _ours, "readline": _script(READLINE), "floor": _script(FLOOR)}
         runs = interleaved({name: partial(_measure, device, c, 1000) for name, c in contenders.items()}, ROUNDS)
-        fast = interleaved({name: partial(_measure, device, contenders[name], 200) for name in ("hil", "readline")}, 2)
+        fast = interleaved({name: partial(_measure, device, c, 200) for name, c in contenders.items()}, ROUNDS)
     found = {name: percentiles([t for run in each for t in run if t is not None]) for name, each in runs.items()}
     shown = {name: f"{p50:.0f} µs, p99 {p99:.0f}" for name, (p50, p99) in found.items()}
     ratio = found["readline"][0] / found["hil"][0]
@@ -112,7 +112,7 @@ def rows() -> Iterator[Row]:
     yield Row(
         "serial at 5 kHz, frames answered before the next",
         f"{timely['hil']:.2%}",
-        f"pyserial `readline` script {timely['readline']:.2%}",
+        f"pyserial `readline` script {timely['readline']:.2%}; bare `os.read` and `os.write` {timely['floor']:.2%}",
         "sustained: 99 %",
         timely["hil"] >= 0.99,
     )

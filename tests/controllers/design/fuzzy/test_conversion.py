@@ -8,7 +8,7 @@ from controllers.design.fuzzy.evaluation import evaluate
 from controllers.design.fuzzy.foreign import write_fll
 from controllers.design.fuzzy.native import write_toml
 from controllers.execution.fuzzy.formats import read_system
-from tests.support.fuzzy import PUBLIC, from_manual, fuzzylite, random_fll
+from tests.support.fuzzy import PUBLIC, ball_tracker, from_manual, fuzzylite, random_fll
 from tests.support.outside import shared_data
 
 SMALL = """
@@ -20,7 +20,7 @@ outputs.y.sets = { one = 1, sum = "a - 2*b + 1e-7" }
 
 @pytest.mark.parametrize("name", ["fan", "follow", "balance"])
 def test_our_own_format_keeps_the_manuals_examples_whole(name):
-    system = from_manual(name).system
+    system = (ball_tracker() if name == "follow" else from_manual(name)).system
     assert read_system(write_toml(system, []), "a.toml") == replace(system, name="a")
 
 
