@@ -98,9 +98,13 @@ def on_disk(data):
         yield Path(file.name)
 
 
-def in_pieces(data):
+def piece_size(data):
     """The first byte says how the line cuts up the rest."""
-    size = data[0] % 16 + 1 if data else 1
+    return data[0] % 128 + 1 if data else 1
+
+
+def in_pieces(data):
+    size = piece_size(data)
     return [data[at : at + size] for at in range(1, len(data), size)]
 
 
@@ -131,7 +135,7 @@ def idle_loop():
 
 def modbus(data):
     # RTU's splitter looks through all that it has kept at each piece, which is slow under instruments.
-    data = data[: rtu_frames.MOST_KEPT + 100]
+    data = data[: min(rtu_frames.MOST_KEPT + 100, 16 * piece_size(data))]
     (requests, image), whole = modbus_requests(), data[1:]
     for size_of in (rtu_frames.reply_size, rtu_frames.request_size):
         rest = b""
