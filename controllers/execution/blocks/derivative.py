@@ -1,5 +1,7 @@
 """A filtered derivative: s / (1 + filter s)."""
 
+import math
+
 from controllers.execution.block import Block, Duration, Fields, Input, Memory, State
 
 
@@ -18,6 +20,8 @@ class Settings(Block):
 def step(b: Fields, dt: float) -> None:
     if b.first:
         b.last = b.input
-    b.slope = (b.filter * b.slope + b.input - b.last) / (b.filter + dt)
+    # A bad result means that scans were skipped, so what the input has done since is not one scan's change.
+    if not math.isnan(b.out):
+        b.slope = (b.filter * b.slope + b.input - b.last) / (b.filter + dt)
     b.last = b.input
     b.out = b.slope

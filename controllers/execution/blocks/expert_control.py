@@ -126,11 +126,13 @@ def step(b: Fields, dt: float) -> None:
     gain, error = b.sign * b.kp, b.sp - b.pv
     if b.first:
         b.last_pv, b.last_sp = b.pv, b.sp
-    moved = b.pv - b.last_pv
-    # Filtered twice: rules that followed the noise would rectify it into a drift.
-    b.rough_slope += (moved - b.rough_slope * dt) / (b.ti / SMOOTHING + dt)
-    b.slope += (b.rough_slope - b.slope) * dt / (b.ti / SMOOTHING + dt)
-    braking = (b.td / 10 * b.braking - b.td * moved) / (b.td / 10 + dt)
+    moved, braking = b.pv - b.last_pv, b.braking
+    # A bad result means that scans were skipped, so `moved` is not one scan's change.
+    if not math.isnan(b.rule):
+        # Filtered twice: rules that followed the noise would rectify it into a drift.
+        b.rough_slope += (moved - b.rough_slope * dt) / (b.ti / SMOOTHING + dt)
+        b.slope += (b.rough_slope - b.slope) * dt / (b.ti / SMOOTHING + dt)
+        braking = (b.td / 10 * b.braking - b.td * moved) / (b.td / 10 + dt)
     b.rule = _chosen(b, error)
     p = i = d = 1.0
     if b.rule:

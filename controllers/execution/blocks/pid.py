@@ -80,8 +80,10 @@ def step(b: Fields, dt: float) -> None:
     gain, error = b.sign * b.kp, b.sp - b.pv
     if b.first:
         b.last_pv, b.last_sp, b.last_gain = b.pv, b.sp, gain
-    lag = max(b.td, 0.0) / b.derivative_filter
-    b.derivative = (lag * b.derivative - gain * max(b.td, 0.0) * (b.pv - b.last_pv)) / (lag + dt)
+    # A bad result means that scans were skipped, so what `pv` has done since is not one scan's change.
+    if not math.isnan(b.out):
+        lag = max(b.td, 0.0) / b.derivative_filter
+        b.derivative = (lag * b.derivative - gain * max(b.td, 0.0) * (b.pv - b.last_pv)) / (lag + dt)
     direct = gain * error + b.feedforward
     if b.ti > 0:
         # The integral takes up a change of gain, and the part of a setpoint step that is weighted away.
@@ -123,6 +125,9 @@ def track(b: Fields, dt: float) -> None:
     b.back_control = control
     if control == OFF:
         b.back = b.pv
+        if math.isnan(b.sp - b.pv):
+            # It is being skipped, and a result given by hand hides that from `step`.
+            b.first = True
         if b.ti > 0 and not math.isnan(applied):
             b.out = clip(applied, b.low, b.high)
             # One that runs only now and then may be back in control before its next turn.
