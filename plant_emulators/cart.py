@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 from pydantic import Field, model_validator
 
 from controllers.execution.block import Duration, Fields, Fixed, Input, Memory, State, clip
-from controllers.execution.delay_line import delay_line, past, push
+from controllers.execution.delay_line import delay_line, emerging, push
 from plant_emulators.plant import Instrument, Plant
 
 CART_ENCODER = Instrument(resolution=12.27e-6)
@@ -82,9 +82,7 @@ def is_released(b: Fields) -> bool:
 def delayed(b: Fields, command: float, limit: float) -> float:
     """The command that reaches the drive in this period."""
     push(b, 0.0 if b.stop else clip(command, -limit, limit))
-    if b.fraction:
-        return (1 - b.fraction) * past(b, b.samples) + b.fraction * past(b, b.samples + 1)
-    return past(b, b.samples)
+    return emerging(b)
 
 
 def lagged(b: Fields, command: float) -> float:

@@ -1,7 +1,7 @@
 """Makes any plant answer an output more strongly or later than its model does."""
 
 from controllers.execution.block import Block, Fields, Fixed, Memory, State
-from controllers.execution.delay_line import delay_line, past, push
+from controllers.execution.delay_line import delay_line, emerging, push
 
 
 class Settings(Block):
@@ -17,5 +17,4 @@ def step(b: Fields, dt: float) -> None:
     if b.age < 2:
         b.rest, b.age = b.input, b.age + 1
     push(b, b.input - b.rest)
-    newer, older = past(b, b.samples), past(b, b.samples + 1)
-    b.out = b.rest + b.gain * (newer + b.fraction * (older - newer))
+    b.out = b.rest + b.gain * emerging(b)

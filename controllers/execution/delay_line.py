@@ -31,3 +31,10 @@ def push(b: Fields, value: float) -> None:
 def past(b: Fields, samples: float) -> float:
     """The value pushed that many pushes ago."""
     return b.line[int(b.head - samples)]
+
+
+def emerging(b: Fields) -> float:
+    """What comes out of the line now. Between two samples it is interpolated."""
+    if b.fraction:
+        return (1 - b.fraction) * past(b, b.samples) + b.fraction * past(b, b.samples + 1)
+    return past(b, b.samples)

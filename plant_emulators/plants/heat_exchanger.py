@@ -9,7 +9,7 @@ from typing import ClassVar
 from pydantic import Field
 
 from controllers.execution.block import Duration, Fields, Input, Memory, Period, State, clip
-from controllers.execution.delay_line import delay_line, past, push
+from controllers.execution.delay_line import delay_line, emerging, push
 from plant_emulators.plant import Instrument, Plant
 
 WATER = 4.19  # kJ/(kg K), and a litre is a kilogram
@@ -63,7 +63,7 @@ def step(b: Fields, dt: float) -> None:
         for _ in range(steps):
             _warm(b, b.power * max(b.supply, 0.0) * opening, dt / steps)
         push(b, b.t_sensor)
-    b.temp = (1 - b.fraction) * past(b, b.samples) + b.fraction * past(b, b.samples + 1)
+    b.temp = emerging(b)
     b.wall = b.t_wall
 
 

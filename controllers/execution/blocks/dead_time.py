@@ -1,7 +1,7 @@
 """A pure delay."""
 
 from controllers.execution.block import Block, Duration, Fields, Fixed, Input, Memory
-from controllers.execution.delay_line import delay_line, past, push
+from controllers.execution.delay_line import delay_line, emerging, past, push
 
 
 class Settings(Block):
@@ -23,4 +23,4 @@ def step(b: Fields, dt: float) -> None:
     for _ in range(min(round(dt / b.period) - 1, len(b.line))):
         push(b, past(b, 0))
     push(b, b.input)
-    b.out = (1 - b.fraction) * past(b, b.samples) + b.fraction * past(b, b.samples + 1)
+    b.out = emerging(b)
