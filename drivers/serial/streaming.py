@@ -9,6 +9,7 @@ from drivers.serial.driver import SerialDriver
 from drivers.serial.keys import Dialect
 from drivers.serial.line import Line
 from drivers.serial.messages import Read, Write
+from drivers.serial.pattern import Pattern
 from drivers.serial.receipt import Receipt
 from drivers.serial.text import TextPattern
 from drivers.tags import Image
@@ -23,8 +24,8 @@ class StreamDriver(SerialDriver):
         """Set while frames start scans. It gets how many came at once, and its owner calls `overdue`."""
         self._newest: Sequence[float] | None = None
         self._heard_at = -math.inf
-        self._safe_since = math.inf
-        """When the first safe values after the last command were sent."""
+        self._safe_since: dict[Pattern, float] = {}
+        """By message, when it first went with safe values since it was last a command. Each group has its own."""
         self._receipt = Receipt(self._pattern.names.index(keys.receipt), timeout) if keys.receipt else None
         self._lateness = (
             f"its frames do not show {{{keys.receipt}}} within {timeout * 1e3:.0f} ms of our command, so they are old, "
@@ -91,12 +92,12 @@ class StreamDriver(SerialDriver):
         # Nothing answers a command. The most that can be known is that the device has been heard since the safe
         # values first went, and that they have gone again since then.
         self._catch_up()
-        was_heard = self._heard_at > self._safe_since
+        was_heard = all(self._heard_at > self._safe_since.get(request.pattern, math.inf) for request in requests)
         for request in requests:
             self.port.send_first(request.pattern.pack(request.numbers(image)), self._separator)
-        if self._receipt:
-            self._receipt.rest()
-        self._safe_since = min(self._safe_since, self._loop.time())
+            self._safe_since.setdefault(request.pattern, self._loop.time())
+            if self._receipt and (self._keys.stop or request.receipt_at is not None):
+                self._receipt.rest()
         await self._hear(self._booting_until if self._request else self._loop.time() + self._timeout)
         if not was_heard:
             raise DeviceError("no frame has come since they were sent")
@@ -104,8 +105,10 @@ class StreamDriver(SerialDriver):
 
     def command(self, requests: Sequence[Write], image: Image) -> None:
         """Write live values, which needs no waiting. Raises DeviceError."""
-        self._safe_since, receipt, is_late = math.inf, self._receipt, False
+        receipt, is_late = self._receipt, False
         for request in requests:
+            if self._safe_since:
+                self._undo_safe(request.pattern)
             self.port.send(request.pattern.pack(request.numbers(image, receipt.number if receipt else 0)))
             if receipt and request.receipt_at is not None:
                 receipt.sent(self._loop.time())
@@ -119,7 +122,13 @@ class StreamDriver(SerialDriver):
 
     def _afresh(self) -> None:
         self._splitter.restart(adrift=not (isinstance(self._pattern, TextPattern) and self._pattern.anchored))
-        self._newest, self._other, self._silence, self._safe_since = None, b"", "", math.inf
+        self._newest, self._other, self._silence, self._safe_since = None, b"", "", {}
+
+    def _undo_safe(self, command: Pattern) -> None:
+        if self._keys.stop:
+            # Any command may start a stopped device again.
+            self._safe_since.clear()
+        self._safe_since.pop(command, None)
 
     def _store(self, request: Read, frame: Sequence[float], image: Image) -> None:
         if self._receipt and self._receipt.is_late:

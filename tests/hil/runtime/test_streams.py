@@ -74,6 +74,22 @@ def test_with_a_receipt_a_device_that_does_not_hear_us_trips(tmp_path, monkeypat
     assert "does not hear us" in play(tmp_path, RECEIPTS["text"]).trips[0].cause
 
 
+FAN = '[outputs.fan]\nsend = "F {value}"\nrange = [0, 100]\nsafe = 0\nsource = "50"\ngroup = "air"\nemulate = 0\n'
+FAN_TRIPS = '[interlocks.draught]\nwhen = "time > 1 and time < 2"\ngroup = "air"\n'
+
+
+@CLOCKS
+def test_a_groups_safe_values_are_confirmed_while_another_is_commanded(tmp_path, clock):
+    run = play(tmp_path, TEXT + clock + FAN + FAN_TRIPS, step(3, command="reset"))
+    assert run["tripped.air"].any() and not run["tripped.air"][-1] and run["armed.main"][-1]
+
+
+@CLOCKS
+def test_a_receipt_finds_a_late_stream_while_another_group_is_tripped(tmp_path, clock):
+    run = play(tmp_path, RECEIPTS["text"] + clock + FAN + FAN_TRIPS, step(3, fault='kind = "late"'))
+    assert ["its frames do not show {n}" in trip.cause for trip in run.trips] == [False, True]
+
+
 @pytest.mark.parametrize(
     ("device", "words"),
     [
