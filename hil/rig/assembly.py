@@ -163,7 +163,7 @@ class Assembly:
             watch("write", name, Term(group.confirmed[name]), (), station.grace)
         for tag in group.outputs:
             watch("source", tag.name, sources[tag.name], tag.keys.source.reads, tag.station.grace)
-            self._watch_frozen(group, tag, group.watches[-1].sensors)
+            self._watch_frozen(group, tag)
         trips = [watch.placed["trip"] for watch in group.watches]
         group.latch = self._program.add(SCAN, latch.Settings(causes=len(trips)), trips=trips)
         self._program.operate(SCAN, Op.COPY, group.latch["armed"], into=group.armed)
@@ -183,8 +183,7 @@ class Assembly:
             grace = self._plain.apply(Op.IF, any_bad, seconds, grace)
         return grace.slot
 
-    def _watch_frozen(self, group: Group, tag: OutputTag, behind: list[str]) -> None:
-        """`behind` are the inputs that its source rests on."""
+    def _watch_frozen(self, group: Group, tag: OutputTag) -> None:
         circuit, keys = self._circuit, tag.keys
         # Behind a coordinator lie the other zones' loops, whose readings this output is not there to move.
         ends = (pid.Settings, balance.Settings, prediction.Settings)
@@ -198,7 +197,8 @@ class Assembly:
             controlled = []
         else:
             by_loop = [circuit.sensors_of(getattr(loop.pv, "reads", ())) for loop in loops.values()]
-            controlled = by_loop or ([behind] if len(behind) == 1 else [])
+            own = [name for name in near if name in circuit.sensors]
+            controlled = by_loop or ([own] if len(own) == 1 else [])
         slowest = max((2 * loop.ti for loop in loops.values() if isinstance(loop.ti, float)), default=0.0)
         for sensors in controlled:
             # A switch rightly stays as it is for hours.

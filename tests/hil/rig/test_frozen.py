@@ -28,3 +28,9 @@ def test_a_zone_at_full_heat_is_not_tripped_by_a_neighbour_that_is_steady(tmp_pa
 def test_its_own_frozen_reading_trips_it(tmp_path, coupling):
     [trip] = played(tmp_path, "15 min", ZONES + COUPLINGS[coupling]).trips
     assert trip.cause.startswith("a is frozen: no change in 10 min with heat_a at its limit")
+
+
+@pytest.mark.parametrize("coupling", COUPLINGS)
+def test_so_it_does_where_its_controller_is_no_pid(tmp_path, coupling):
+    [trip] = played(tmp_path, "15 min", ZONES + COUPLINGS[coupling].replace('"a_loop"', '"900 - a"')).trips
+    assert trip.cause.startswith("a is frozen: no change in 10 min with heat_a at its limit")
