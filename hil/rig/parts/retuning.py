@@ -57,13 +57,17 @@ class Retuning(Part):
                     rule = target.wishes[0].rule.name
                     self.review.note(("retuning", name), "loop", f"[rules.{rule}] sets {target.name} too. Keep one.")
 
+    def before_blocks(self, assembly: "Assembly") -> None:
+        """Not at the end of the scan before, since a live change gives the PID the file's gains again."""
+        program, circuit = self.rig.program, self.rig.circuit
+        for keys, placed in self.watched.values():
+            for i, gain in enumerate(("kp", "ti")):
+                program.operate(circuit.stage, Op.COPY, placed["gains"] + i, into=circuit.blocks[keys.loop][gain])
+
     def after_outputs(self, assembly: "Assembly") -> None:
         program, circuit = self.rig.program, self.rig.circuit
         for keys, placed in self.watched.values():
-            loop = circuit.blocks[keys.loop]
-            for gain in ("kp", "ti"):
-                program.operate(circuit.stage, Op.COPY, placed[gain], into=loop[gain])
-            program.operate(circuit.stage, Op.COPY, loop["back_control"], into=placed["control"])
+            program.operate(circuit.stage, Op.COPY, circuit.blocks[keys.loop]["back_control"], into=placed["control"])
 
     def _watch(self, name: str, where: Where, keys: RetuningSection) -> None:
         blocks, note = self.rig.circuit.blocks, self.review.note
