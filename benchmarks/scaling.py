@@ -1,11 +1,14 @@
 """Each command and route that reads a rig, on rigs of few and of many tags, devices and rules."""
 
+import contextlib
+import os
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 from benchmarks import large
 from benchmarks.cost import HIL, Cost, Costs, command, grown, spelled, waited
@@ -51,11 +54,20 @@ def wired(rig: Path) -> Costs:
     }
 
 
+@contextlib.contextmanager
+def emulating(rig: Path) -> Iterator[str]:
+    """Yields the first device's URL."""
+    with subprocess.Popen([HIL, "emulate", rig, "--listen", "127.0.0.1:0"], stdout=subprocess.PIPE, text=True) as plc:
+        try:
+            assert plc.stdout
+            yield plc.stdout.readline().split()[1]
+        finally:
+            plc.terminate()
+
+
 def serving(rig: Path) -> Cost:
     began = time.perf_counter()
-    with subprocess.Popen([HIL, "emulate", rig, "--listen", "127.0.0.1:0"], stdout=subprocess.PIPE) as emulator:
-        assert emulator.stdout and b"127.0.0.1" in emulator.stdout.readline()
-        emulator.terminate()
+    with emulating(rig):
         return time.perf_counter() - began, None
 
 
@@ -134,11 +146,21 @@ def by_fuzzy_rules(rig: Path) -> Costs:
     }
 
 
-def sizeless(folder: Path) -> Iterator[Row]:
-    """Those whose input has no size."""
-    for words in ("new oven FOLDER", "profiles", "token add ann --role viewer --data FOLDER"):
-        cost = command(*(folder if word == "FOLDER" else word for word in words.split()))
-        yield Row(f"`hil {words.split()[0]}`", spelled(cost), "", "", None)
+def sizeless(folder: Path) -> Costs:
+    """Those whose input has no size, or whose time is the plant's."""
+    at, flat_out = ("--data", folder / "data"), ("--speed", "max")
+    with contextlib.chdir(folder.parent), mock.patch.dict(os.environ, XDG_STATE_HOME=str(folder / "state")):
+        costs = {
+            "`hil new`": command("new", "oven", folder),
+            "`hil profiles`": command("profiles"),
+            "`hil demo --speed max`": command("demo", *flat_out),
+            "`hil autotune` of the oven, in lock-step": command(
+                "autotune", folder / "rig.toml", "--excursion", 10, "--emulate", *flat_out, *at
+            ),
+            "`hil token`": command("token", "add", "ann", "--role", "viewer", *at),
+        }
+        with emulating(folder / "links" / "opcua.toml") as url:
+            return costs | {"`hil trust`": command("trust", url)}
 
 
 def rows() -> Iterator[Row]:
@@ -154,10 +176,11 @@ def rows() -> Iterator[Row]:
         by_tags(rig("warm", 2, more=large.TIERS), 4)
         by_expert_rules(rig("warm-expert", more=large.expert_rules(2)), 2)
         by_fuzzy_rules(fuzzy("warm-fuzzy", 3))
+        sizeless(folder / "warm-new")
         rigs = {n: rig(f"tags{n}", n // 2, -(-n // 1000), large.TIERS) for n in (10, 1000, 10_000)}
         yield from grown("tags", {n: by_tags(own, n) for n, own in rigs.items()})
         yield from grown("devices", {n: by_devices(rig(f"devices{n}", n, n)) for n in (1, 10, 100)})
         rigs = {n: rig(f"expert{n}", more=large.expert_rules(n)) for n in (49, 5000)}
         yield from grown("expert rules", {n: by_expert_rules(own, n) for n, own in rigs.items()})
         yield from grown("fuzzy rules", {n**2: by_fuzzy_rules(fuzzy(f"fuzzy{n}", n)) for n in (7, 71)})
-        yield from sizeless(folder / "new")
+        yield from (Row(what, spelled(cost), "", "", None) for what, cost in sizeless(folder / "new").items())
