@@ -23,6 +23,7 @@ from hil.runtime import saved_state
 from hil.runtime.kept_file import KeptFile
 from tests.support.command import hil, hil_json
 from tests.support.outside import ROOT
+from tests.support.records import signals_of
 
 MODELS = sorted((ROOT / "tests" / "fixtures" / "models-1").glob("*.json"))
 KINDS = {kind.kind: kind for kind in (Network, Map, Trained)}
@@ -38,7 +39,7 @@ def data(tmp_path):
 
 def test_a_record_opens_whole(data):
     with Record(find_record("last", data)) as record:
-        signals = dict(zip(record.columns, np.concatenate(list(record.blocks())).T, strict=True))
+        signals = signals_of(record)
         assert (record.summary()["outcome"], record.summary()["trip"]) == ("tripped", TRIP)
         assert [Rig(Source.unpacked(facts["source"])).name for facts in record.segments] == ["oven", "oven"]
         assert [{entry.kind for entry in record.journal(n)} for n in (0, 1)] == [{"snapshot", "put"}] * 2

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tests.chaos.rigs import APART, BROKEN, FROZEN_PERIODS, FULL_HEAT, RANGES, SAFE, TOO_HOT
 
-QUIET, RANGE, DEADLINE, HEARTBEAT, WATCHED, REARMING = CHECKS = (
+QUIET, RANGE, DEADLINE, HEARTBEAT, WATCHED, REARMING = (
     "no write while monitoring",
     "no value out of range",
     "safe within the deadline",

@@ -2,7 +2,6 @@
 
 import asyncio
 import random
-import signal
 import subprocess
 import sys
 from collections import Counter, defaultdict
@@ -15,6 +14,7 @@ from plant_emulators.plc import Plc
 from plant_emulators.server import Flags, Served, Store
 from tests.support.command import EXAMPLES, Running, until
 from tests.support.outside import missing
+from tests.support.plc_mishaps import kill_both
 from tests.support.programmed_plc import FOLDER, Program, ProgrammedPlc, source
 from tests.support.structured_text import Project
 
@@ -174,20 +174,13 @@ def arm(run):
     run.reaches("armed")
 
 
-def die(run):
-    """As when the computer dies: neither process lives to write the safe values."""
-    for number in (signal.SIGSTOP, signal.SIGKILL):
-        for process in ("supervisor", "scan"):
-            run.signal(process, number)
-
-
 @pytest.mark.long
 def test_the_heater_goes_off_when_hil_is_killed_or_the_plc_restarts(tmp_path):
     with ProgrammedPlc("Oven", thermocouple=1000) as plc:
         with running(plc, "rig.toml", tmp_path) as run:
             arm(run)
             until(lambda: plc.program["Heater"] > 500, "heat")
-            die(run)
+            kill_both(run)
         assert plc.program["Heater"] > 500
         until(lambda: plc.holds(Heater=0, Heat=0, Heartbeat=0), "the watchdog")
         assert plc.program["Watch"]["LATCHED"]
@@ -214,7 +207,7 @@ def test_a_handover_is_granted_given_back_and_taken_back_from_a_dead_hil(tmp_pat
             assert not plc.program["Watch"]["LATCHED"]
             arm(run)
             until(lambda: plc.holds(Granted=True), "the second grant")
-            die(run)
+            kill_both(run)
         assert plc.holds(Granted=True)
         until(lambda: plc.holds(Granted=False, Request=False, Heartbeat=0), "the watchdog")
         left_at = plc.program["Heater"]

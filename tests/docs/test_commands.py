@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from hil import folders
-from tests.support.command import EXAMPLES, PATIENCE, Running, emulating, hil, until
+from tests.support.command import EXAMPLES, PATIENCE, Running, emulating, hil, started, until
 from tests.support.manual import commands, fenced, follow, in_another_terminal, printed, shown
 from tests.support.outside import ROOT
 from tests.support.rigs import oven, scenario_file
@@ -70,11 +70,8 @@ def test_the_first_operating_commands_steer_the_rig(tmp_path, run):
 
 
 def test_the_apis_program_arms_the_rig_and_its_token_comes_and_goes(tmp_path, run):
-    with subprocess.Popen([sys.executable, "-u", "-c", *fenced("api.md", "python")], stdout=subprocess.PIPE) as program:
-        try:
-            assert float(program.stdout.readline()) > 0
-        finally:
-            program.kill()
+    with started(sys.executable, "-u", "-c", *fenced("api.md", "python"), stdout=subprocess.PIPE) as program:
+        assert float(program.stdout.readline()) > 0
     assert run.reaches("armed")["signals"]["target"]["value"] == 300
     _, listed, _ = printed(tmp_path, shown("api.md", "hil token add"))
     assert "ann" in listed and "ann" not in hil("token", "list").stdout
@@ -87,8 +84,7 @@ def test_a_change_is_applied_rolled_back_and_replayed(tmp_path, run):
         oven(tmp_path, "blocks.loop.kp = 0.1", name)
     follow(tmp_path, changing)
     assert run.status()["version"]["running"] == 1
-    run.process.terminate()
-    run.process.wait(PATIENCE)
+    run.stop()
     for status, (_, *arguments) in zip((0, 1, 1), commands(replaying), strict=True):
         hil(*arguments, status=status, cwd=tmp_path)
     assert (tmp_path / "asked.csv").exists()
@@ -97,7 +93,11 @@ def test_a_change_is_applied_rolled_back_and_replayed(tmp_path, run):
 def test_a_record_is_listed_and_exported(tmp_path):
     hil("run", oven(tmp_path), "--emulate", "--arm", "--speed", "max", "--for", "2 min")
     follow(tmp_path, *fenced("records.md", "console"))
-    assert {"run.csv", "events.csv", "heat.parquet"} <= {path.name for path in tmp_path.iterdir()}
+    assert {path.name for path in tmp_path.iterdir() if path.suffix != ".toml"} == {
+        "run.csv",
+        "events.csv",
+        "heat.parquet",
+    }
 
 
 QUICK_PLANT = """

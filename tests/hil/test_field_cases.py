@@ -6,8 +6,8 @@ import struct
 import numpy as np
 import pytest
 
-from hil.records.record import Record, find_record
 from tests.support.command import Running, hil_json, until
+from tests.support.records import recorded
 from tests.support.rigs import oven
 from tests.support.watched_plc import HEAT, WatchedPlc
 
@@ -40,10 +40,8 @@ def test_a_write_is_rounded_and_a_nan_between_readings_leaves_the_integral_alone
             readings.append(math.nan)
             plc.sees_requests(25)
             held = plc.written(HEAT)
-            run.process.terminate()
-            run.result(0)
+            run.stop()
         assert (set(held), max(plc.written(2))) == ({3000}, 23)
-    with Record(find_record("last", run.data)) as record:
-        signals = dict(zip(record.columns, np.concatenate(list(record.blocks())).T, strict=True))
+    signals = recorded(run.data)
     assert np.isnan(signals["temp"][signals["armed"] == 1]).any()
     assert signals["loop"][-1] == pytest.approx(30)

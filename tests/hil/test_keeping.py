@@ -1,10 +1,7 @@
-import json
 import signal
 
 import pytest
 
-from hil.errors import Failure
-from hil.runtime.kept_file import KeptFile
 from tests.support.command import Running, emulating, until
 from tests.support.rigs import oven
 
@@ -36,8 +33,7 @@ def test_each_learner_and_the_last_setpoint_are_back_after_a_kill(tmp_path):
             run.command("arm")
             run.until(lambda status: all(a != b for a, b in zip(readings(status), fresh, strict=True)))
             run.command("disarm")
-            disarmed = run.until()["time"]
-            learned = readings(run.until(lambda status: status["time"] > disarmed + 3))
+            learned = readings(run.later(3))
             run.signal("scan", signal.SIGKILL)
             run.signal("supervisor", signal.SIGKILL)
         with Running(rig, data, *options) as run:
@@ -51,17 +47,3 @@ def test_each_learner_and_the_last_setpoint_are_back_after_a_kill(tmp_path):
             until(lambda: "one learns anew" in run.log and "not at its last 310" in run.log)
     with Running(rig, data, "--emulate") as run:
         assert run.until()["signals"]["target"]["value"] == 200
-
-
-def test_what_another_rig_file_has_no_place_for_stays(tmp_path):
-    KeptFile(tmp_path).save({"setpoints": {}, "learned": {"a": 1}, "desks": {}})
-    KeptFile(tmp_path).save({"setpoints": {}, "learned": {"b": 2}, "desks": {}})
-    assert KeptFile(tmp_path).kept["learned"] == {"a": 1, "b": 2}
-
-
-@pytest.mark.parametrize("text", ["", "[]", json.dumps({"format": 2})])
-def test_a_file_that_cannot_be_read_is_named_and_left(tmp_path, text):
-    (tmp_path / "kept.json").write_text(text)
-    with pytest.raises(Failure, match=r"kept\.json cannot be read"):
-        KeptFile(tmp_path)
-    assert (tmp_path / "kept.json").read_text() == text

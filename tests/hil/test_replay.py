@@ -8,12 +8,9 @@ import pytest
 
 from hil.records.blocks import packed
 from hil.records.record import Record
-from hil.rig.rig import Rig
-from hil.rig.scenario import Scenario
-from hil.rig.source import Source
-from hil.testing.stand import Stand
 from tests.support.command import EXAMPLES, Running, hil, hil_json
 from tests.support.rigs import oven, scenario_file, step
+from tests.support.stands import Played
 
 EVENTFUL = (
     step(5, set="target = 230")
@@ -28,10 +25,9 @@ EVENTFUL = (
 
 
 def played(path, folder):
-    scenario = Scenario(Source(path))
-    stand = Stand(Rig(scenario.rig_source(None, ())), scenario, folder)
-    assert not stand.play()["problems"]
-    return stand.record
+    run = Played(path, folder=folder)
+    assert not run.result["problems"]
+    return run.record
 
 
 @pytest.fixture(scope="module")

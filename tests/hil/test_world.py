@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.support.rigs import Simulated, oven, scenario_file, simulate, step
+from tests.support.rigs import oven, scenario_file, simulate, step
 from tests.support.stands import Played
 
 EXACT = "[emulator]\nnoise = 0\nstart = 100\n"
@@ -86,6 +86,4 @@ def test_faults_give_the_same_bits_in_simulation_and_over_the_wire(tmp_path):
         'kind = "broken", tag = "temp", for = "1 s"',
     ]
     path = scenario_file(tmp_path, "25 s", "".join(step(3 * n, fault=fault) for n, fault in enumerate(faults, 1)))
-    simulated, played = Simulated(path), Played(path)
-    for name, values in simulated.signals.items():
-        np.testing.assert_array_equal(played[name], values, name)
+    Played(path).assert_as_simulated()

@@ -1,7 +1,7 @@
 import asyncio
 
 from plant_emulators.pty import Pty
-from tests.support.serial_lines import in_lock_step
+from tests.support.lock_step import in_lock_step
 
 
 @in_lock_step

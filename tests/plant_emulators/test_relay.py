@@ -5,9 +5,9 @@ import math
 
 import pytest
 
-from hil.runtime.lockstep import LockStepLoop
 from plant_emulators.fault import Fault, Spell
 from plant_emulators.relay import Relay
+from tests.support.lock_step import lock_step
 
 
 class Shouter(asyncio.Protocol):
@@ -41,7 +41,6 @@ def exchange(requests, header=None, **keys):
 
     async def talk():
         loop, heard = asyncio.get_running_loop(), []
-        loop.awaiting = lambda: True
         relay = Relay(lambda frame: frame[:1].decode().lower(), header)
         async with await loop.create_server(relay.wrap(lambda: Shouter(heard)), "127.0.0.1", 0) as server:
             transport, client = await loop.create_connection(Listener, *server.sockets[0].getsockname())
@@ -55,7 +54,7 @@ def exchange(requests, header=None, **keys):
             await asyncio.sleep(1)
         return got, heard
 
-    with asyncio.Runner(loop_factory=LockStepLoop) as runner:
+    with lock_step() as runner:
         return runner.run(talk())
 
 

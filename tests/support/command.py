@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -40,6 +41,20 @@ def until(condition, what="the condition", patience=PATIENCE):
             pytest.fail(f"waited in vain for {what}")
         time.sleep(0.01)
     return result
+
+
+@contextlib.contextmanager
+def started(*command, **options):
+    """A process that is killed on leaving, so that a test that fails does not wait for it."""
+    with subprocess.Popen(list(map(str, command)), **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def children_of(pid):
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 
 
 class Running:
@@ -84,6 +99,11 @@ class Running:
     def reaches(self, state, patience=PATIENCE):
         return self.until(lambda status: status["state"] == state, state, patience)
 
+    def later(self, seconds):
+        """Its status once so much of the rig's time has passed."""
+        now = self.until()["time"]
+        return self.until(lambda status: status["time"] > now + seconds, f"{seconds} s of the rig's time")
+
     def command(self, command, /, **arguments):
         return Client(self.data).command(command, **arguments)
 
@@ -97,13 +117,15 @@ class Running:
         assert "Traceback" not in self.log
         return json.loads(self._out.read_text())
 
+    def stop(self, status=0):
+        """As systemd does. Returns its JSON."""
+        self.process.terminate()
+        return self.result(status)
+
 
 @contextlib.contextmanager
 def emulating(rig, *options):
     """`hil emulate` on free ports. Yields the process and each device's URL."""
-    command = [*HIL, "emulate", str(rig), "--listen", "127.0.0.1:0", "--json", *map(str, options)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield process, json.loads(process.stdout.readline())["endpoints"]
-        finally:
-            process.kill()
+    command = [*HIL, "emulate", rig, "--listen", "127.0.0.1:0", "--json", *options]
+    with started(*command, stdout=subprocess.PIPE, text=True) as process:
+        yield process, json.loads(process.stdout.readline())["endpoints"]

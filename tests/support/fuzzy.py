@@ -17,10 +17,6 @@ PUBLIC = ["SimpleDimmer", "approximation", "investment_portfolio", "mam22", "slb
 MANUAL = {"fan": shown("fuzzy.md", "[blocks.fan]"), "balance": shown("fuzzy.md", "[blocks.balance]")}
 
 
-def manual_text(name):
-    return MANUAL[name]
-
-
 def ball_tracker():
     """The example's block, unwired and in the units of its universes."""
     keys = tomllib.loads((EXAMPLES / "ball-tracking/rig.toml").read_text())["blocks"]["follow"]
@@ -31,7 +27,7 @@ def ball_tracker():
 
 
 def from_manual(name):
-    return block(**tomllib.loads(manual_text(name))["blocks"][name])
+    return block(**tomllib.loads(MANUAL[name])["blocks"][name])
 
 
 def results(text, *rows, file="system.toml"):

@@ -12,7 +12,7 @@ class LinearLoop:
         assert np.isclose(self.late * period, delay)
         self._a, self._b, self._c, _, _ = cont2discrete(tf2ss(numerator, denominator), period)
 
-    def files(self, folder, kp, ti, more=""):
+    def files(self, folder, kp, ti):
         """A unit load step from the second scan on. Returns the scenario."""
         (folder / "rig.toml").write_text(f"""
             rig = {{ name = "loop", period = "{self.period!r} s" }}
@@ -32,7 +32,6 @@ class LinearLoop:
             rig = "rig.toml"
             duration = "{self.scans * self.period:.12g} s"
             step = [{{ at = "{2 * self.period!r} s", plant.load = 1 }}]
-            {more}
         """)
         return folder / "scenario.toml"
 

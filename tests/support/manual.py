@@ -6,11 +6,10 @@ Name the page in the call itself. That is how `tests/docs/test_pages.py` finds w
 import contextlib
 import re
 import shlex
-import subprocess
 
 from hil import Client
 from hil.errors import Failure
-from tests.support.command import HIL, PATIENCE, hil, until
+from tests.support.command import HIL, PATIENCE, hil, started, until
 from tests.support.outside import ROOT
 
 DOCS = ROOT / "docs"
@@ -64,10 +63,7 @@ def in_another_terminal(folder, line):
             return (client := Client()).status()["scans"] and client
 
     ((_, *arguments),) = commands(line)
-    with subprocess.Popen([*HIL, *arguments], cwd=folder) as process:
-        try:
-            yield until(scanning, "the first scan")
-            process.terminate()
-            assert process.wait(PATIENCE) == 0
-        finally:
-            process.kill()
+    with started(*HIL, *arguments, cwd=folder) as process:
+        yield until(scanning, "the first scan")
+        process.terminate()
+        assert process.wait(PATIENCE) == 0

@@ -1,14 +1,11 @@
 """Networks with known weights, logs to train on, and `hil train` within the test's process."""
 
-import contextlib
-import io
-import json
 import shlex
 
 import numpy as np
 
 from controllers.execution.networks.model import Network, Signal
-from hil.cli.main import app
+from tests.support.in_process import command
 
 
 def signal(name, lags=(), span=(-10.0, 10.0)):
@@ -22,10 +19,10 @@ def model_file(folder, job, inputs, outputs, layers, **keys):
     return path
 
 
-def lag_model(folder, gain, pole, delay=1, sample_time=1.0, span=(-1000.0, 1000.0)):
+def lag_model(folder, gain, pole, delay=1, span=(-1000.0, 1000.0)):
     """temp(k) = pole temp(k-1) + (1 - pole) gain heat(k - delay)."""
     signals = [signal("heat", [delay], (0.0, 100.0))], [signal("temp", [1], span)]
-    return model_file(folder, "plant", *signals, [[[0.0, gain * (1 - pole), pole]]], sample_time=sample_time)
+    return model_file(folder, "plant", *signals, [[[0.0, gain * (1 - pole), pole]]], sample_time=1.0)
 
 
 def log_file(path, **columns):
@@ -37,6 +34,4 @@ def log_file(path, **columns):
 def train(job, log, options, out=None):
     """The command's JSON. A refusal is raised as it is."""
     out = out or log.with_suffix(".json")
-    with contextlib.redirect_stdout(io.StringIO()) as printed:
-        app(["train", job, str(log), *shlex.split(options), "-o", str(out), "--json"], standalone_mode=False)
-    return json.loads(printed.getvalue())
+    return command("train", job, log, *shlex.split(options), "-o", out)

@@ -25,11 +25,11 @@ def rule_base(rules, inputs="ab"):
     return f"rules = {rules}\n" + "".join(f"{v} = {{ range = [-1, 1], sets = {SETS} }}\n" for v in variables)
 
 
-def table_of(path, text, rows=600, noise=0.03, seed=0):
+def table_of(path, text, rows=600):
     """Random inputs and what a rule base makes of them, as a CSV."""
-    system, random = read_system(text, "planted.toml"), np.random.default_rng(seed)
+    system, random = read_system(text, "planted.toml"), np.random.default_rng(0)
     inputs = np.column_stack([random.uniform(*variable.span, rows) for variable in system.inputs.values()])
-    outputs = evaluate(system, inputs) + random.normal(0, noise, (rows, len(system.outputs)))
+    outputs = evaluate(system, inputs) + random.normal(0, 0.03, (rows, len(system.outputs)))
     return saved(path, [*system.inputs, *system.outputs], np.hstack([inputs, outputs]))
 
 

@@ -15,7 +15,6 @@ from drivers.tags import Image, Point
 from hil.rig.equipment import Equipment
 from hil.rig.review import Review
 from hil.rig.source import Source
-from hil.runtime.lockstep import LockStepLoop
 from plant_emulators.opcua import standard_nodes
 from tests.support.command import EXAMPLES
 
@@ -46,12 +45,6 @@ def equipment(text):
     found = Equipment(review)
     review.conclude()
     return found
-
-
-def lock_step():
-    runner = asyncio.Runner(loop_factory=LockStepLoop)
-    runner.get_loop().awaiting = lambda: True
-    return runner
 
 
 @contextlib.asynccontextmanager

@@ -1,7 +1,8 @@
-"""Records of made-up scans."""
+"""Records of made-up scans, and the scans of any record."""
 
 import numpy as np
 
+from hil.records.record import Record, find_record
 from hil.records.wall_clock import iso
 from hil.records.writer import RecordWriter
 
@@ -21,3 +22,17 @@ def write(writer, ticks, *columns, period=0.1, each=5000, segment=0):
         journal = [(segment, int(tick), "snapshot", b"") for tick in ticks[at : at + each] if tick % 600 == 599]
         writer.commit({}, (), rows[at : at + each], segment, journal)
     return rows
+
+
+def rows_of(record):
+    return np.concatenate(list(record.blocks()))
+
+
+def signals_of(record):
+    return dict(zip(record.columns, rows_of(record).T, strict=True))
+
+
+def recorded(data, run="last"):
+    """Each signal of a run."""
+    with Record(find_record(run, data)) as record:
+        return signals_of(record)

@@ -71,12 +71,14 @@ def scenario_file(folder, duration, text="", rig="rig.toml"):
 class Simulated:
     """A scenario run to its end, with each signal as an item."""
 
-    def __init__(self, scenario_path, rig=None, overrides=()):
-        scenario = Scenario(Source(scenario_path))
+    def __init__(self, scenario_path, rig=None, overrides=(), changes=()):
+        """`overrides` lie over the rig, and `changes` over the scenario."""
+        scenario = Scenario(Source(scenario_path, changes))
         self.simulation = Simulation(Rig(scenario.rig_source(rig, overrides)), scenario)
         rows = np.concatenate([rows.copy() for rows in self.simulation.run()])
         self.signals = dict(zip(self.simulation.rig.program.columns, rows.T, strict=True))
-        self.trips = self.simulation.panel.history
+        self.panel = self.simulation.panel
+        self.trips = self.panel.history
 
     def __getitem__(self, name):
         return self.signals[name]
@@ -84,12 +86,32 @@ class Simulated:
     def at(self, name, seconds):
         return self[name][round(seconds / self.simulation.rig.period)]
 
+    @property
+    def alarms(self):
+        return self.panel.annunciator.texts()
+
+    @property
+    def failures(self):
+        return [str(verdict) for verdict in self.simulation.verdicts() if not verdict.passed]
+
+    @property
+    def refusals(self):
+        """Why each failed, which for a step is what its command was answered."""
+        return [verdict.detail for verdict in self.simulation.verdicts() if not verdict.passed]
+
+    def told(self, kind):
+        return [text for _, its, text in self.simulation.events if its == kind]
+
+    def largest_move(self, name, start, stop):
+        """In any of these scans."""
+        return np.abs(np.diff(self[name][start - 1 : stop])).max()
+
 
 def play(scenario, *overrides, rig=None):
     """An example's scenario with no wires: its failed verdicts, and its signals."""
     path = EXAMPLES / scenario
     run = Simulated(path, rig and path.parent / rig, overrides)
-    return [str(verdict) for verdict in run.simulation.verdicts() if not verdict.passed], run.signals
+    return run.failures, run.signals
 
 
 def simulate(folder, duration, changes="", steps=""):

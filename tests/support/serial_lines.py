@@ -2,31 +2,14 @@
 
 import asyncio
 import contextlib
-import functools
 import math
 from array import array
 
 from controllers.execution.durations import parse_duration
 from drivers.protocols import device_model, scheme_of
 from drivers.tags import Image, Point
-from hil.runtime.lockstep import LockStepLoop
 from plant_emulators.pty import Pty
-
-
-def in_lock_step(test):
-    """Runs an async test on the virtual clock."""
-
-    @functools.wraps(test)
-    def run(*arguments, **keywords):
-        with asyncio.Runner(loop_factory=LockStepLoop) as runner:
-            runner.get_loop().awaiting = lambda: True
-            runner.run(test(*arguments, **keywords))
-
-    return run
-
-
-def now():
-    return asyncio.get_running_loop().time()
+from tests.support.lock_step import now
 
 
 class Peer(asyncio.Protocol):

@@ -8,20 +8,18 @@ BAKING = fenced("tasks.md", "toml")[0]
 BAKE = step(0, task='name = "bake"')
 
 
-def baking(folder, changes="", name="rig.toml"):
+def baking(folder, changes=""):
     (folder / "baking.toml").write_text(OVEN.replace('"100 ms"', '"1 s"') + BAKING)
-    (folder / name).write_text(f'extends = "baking.toml"\n{changes}')
-    return folder / name
+    (folder / "rig.toml").write_text(f'extends = "baking.toml"\n{changes}')
+    return folder / "rig.toml"
 
 
 class Baked(Simulated):
     def __init__(self, folder, duration, changes="", steps=BAKE):
         baking(folder, changes)
         super().__init__(scenario_file(folder, duration, steps))
-        self.status = self.simulation.panel.tiers.status()["tasks"]
+        self.status = self.panel.tiers.status()["tasks"]
         self.task = self.status and self.status["task"]
-        self.alarms = self.simulation.panel.annunciator.texts()
-        self.refusals = [str(verdict) for verdict in self.simulation.verdicts() if not verdict.passed]
 
     @property
     def steps(self):

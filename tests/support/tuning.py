@@ -1,23 +1,11 @@
-"""Tunings in the test's own process, which saves a start for each."""
+"""A short scenario to tune on, and its tuner."""
 
-import contextlib
-import io
-import json
-
-from hil.cli.main import app
 from hil.tuning.plan import read_plan
 from hil.tuning.tuner import Tuner
 from tests.support.rigs import oven, scenario_file, step
 
 NOMINAL = {"gain": 1, "delay": 0}
 WARM = 'rig.period = "1 s"\nemulator.start = 200\n'
-
-
-def command(*arguments):
-    """Its JSON. A refusal is raised."""
-    with contextlib.redirect_stdout(io.StringIO()) as printed:
-        status = app([*map(str, arguments), "--json"], standalone_mode=False)
-    return json.loads(printed.getvalue()) | {"status": status or 0}
 
 
 def short_oven(folder, changes="", text=""):

@@ -70,6 +70,11 @@ class WatchedPlc:
         """The values written to an address, from the `since`th write of all."""
         return [write.value for write in self.writes[since:] if write.address == address]
 
+    def take_writes(self):
+        """The address and the value of each write since the last call."""
+        taken, self.writes = self.writes, []
+        return [write[1:] for write in taken]
+
     def sees_requests(self, count):
         target = len(self.requests) + count
         until(lambda: len(self.requests) >= target, f"{count} more requests")

@@ -3,24 +3,18 @@ import pytest
 
 from hil.errors import Mistake
 from hil.rig.rig import Rig
-from hil.rig.scenario import Scenario
-from hil.rig.source import Source
-from hil.simulation import Simulation
 from tests.support.bench import Bench, block
 from tests.support.command import EXAMPLES, hil
-from tests.support.rigs import oven, simulate, step
+from tests.support.rigs import Simulated, oven, simulate, step
 
 RBF = EXAMPLES / "rbf"
 SCHEMES = {"scenario.toml": 0.001, "follow-the-model.toml": 0.001, "follow-a-sine.toml": 0.02}
 
 
 def played(name, *overrides, steps=None):
-    scenario = Scenario(Source(RBF / name, [f"duration={steps * SCHEMES[name]} s"] if steps else []))
-    simulation = Simulation(Rig(scenario.rig_source(None, overrides)), scenario)
-    rows = np.concatenate([rows.copy() for rows in simulation.run()])
-    assert not simulation.panel.history
-    signals = dict(zip(simulation.rig.program.columns, rows.T, strict=True))
-    return signals.get("wanted", signals["r"]) - signals["plant.y"], simulation
+    run = Simulated(RBF / name, overrides=overrides, changes=[f"duration={steps * SCHEMES[name]} s"] if steps else [])
+    assert not run.trips
+    return run.signals.get("wanted", run["r"]) - run["plant.y"], run.simulation
 
 
 def rms(errors):

@@ -8,7 +8,6 @@ from drivers.modbus.address import Register, Table, parse_address
 from drivers.modbus.tcp import Settings
 from drivers.modbus.unit import Tag
 from drivers.tags import FORMATS, Point
-from plant_emulators.modbus.tables import Tables
 
 ORDERS = st.sampled_from(["ABCD", "CDAB", "BADC", "DCBA"])
 
@@ -87,17 +86,3 @@ def test_neighbours_share_a_request_and_tables_do_not():
         (4, 3, 1),
         (3, 0, 3),
     ]
-
-
-@given(
-    st.binary(min_size=1, max_size=30)
-    | st.builds(
-        bytes.__add__, st.sampled_from([b"\x01", b"\x03", b"\x05", b"\x0f", b"\x10", b"\x16"]), st.binary(max_size=12)
-    )
-)
-def test_the_virtual_plc_answers_any_request_with_its_function_or_an_exception(pdu):
-    tables = Tables()
-    tables.on_write = lambda: None
-    reply = tables.answer(pdu)
-    assert reply[0] & 0x7F == pdu[0] & 0x7F
-    assert len(reply) <= 253

@@ -10,7 +10,7 @@ import pytest
 import uvloop
 
 from tests.support import libmodbus
-from tests.support.command import PATIENCE, emulating, until
+from tests.support.command import PATIENCE, emulating, started, until
 from tests.support.outside import missing, needs
 from tests.support.rigs import oven
 from tests.support.serial_lines import Client
@@ -39,11 +39,8 @@ def program(tmp_path_factory):
 @contextlib.contextmanager
 def socat(first, second):
     """Yields what it says once its first end is ready."""
-    with subprocess.Popen([needs("socat"), "-d", "-d", first, second], stderr=subprocess.PIPE, text=True) as process:
-        try:
-            yield next(said for said in process.stderr if "listening on" in said or "data transfer" in said)
-        finally:
-            process.kill()
+    with started(needs("socat"), "-d", "-d", first, second, stderr=subprocess.PIPE, text=True) as process:
+        yield next(said for said in process.stderr if "listening on" in said or "data transfer" in said)
 
 
 @pytest.mark.parametrize("through_gateway", [False, True])

@@ -14,7 +14,8 @@ from pymodbus.framer import FramerRTU
 
 from drivers.device import DeviceError, LinkError, Silence
 from drivers.modbus.rtu_frames import MOST_KEPT, is_sound, reply_size, request_size, split
-from tests.support.serial_lines import Client, in_lock_step, line, now
+from tests.support.lock_step import in_lock_step, now
+from tests.support.serial_lines import Client, line
 
 both_ways = pytest.mark.parametrize("scheme", ["modbus-rtu", "modbus-rtu-tcp"])
 FOUR = {f"r{n}": {"address": f"holding:{n}", "type": "uint16"} for n in (100, 200, 300, 400)}

@@ -130,5 +130,5 @@ def test_the_plain_oven_rig_settles_against_a_libmodbus_server(tmp_path, libmodb
                 history.append((last - began, temp))
             assert run.result(0)["trip"] is None
         assert wires.read_holding_registers(0).registers == [0]
-    assert all(abs(temp - 200) < 1 for seconds, temp in history if 305 < seconds < 325)
+    assert max(abs(temp - 200) for seconds, temp in history if 305 < seconds < 325) < 1
     assert max(temp for _, temp in history) < 202

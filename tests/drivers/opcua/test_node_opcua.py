@@ -95,8 +95,7 @@ def test_from_first_trust_to_an_armed_oven_with_encryption_and_a_user(tmp_path, 
             run.until(lambda status: status["signals"]["temp"]["value"] == 21.5, "a session after the restart")
             run.command("arm")
             # Long enough for the server's five-second keys to be renewed.
-            armed = run.status()["time"]
-            assert run.until(lambda status: status["time"] > armed + 8)["alarms"] == []
+            assert run.later(8)["alarms"] == []
             for security in ("Basic256Sha256", "Aes128Sha256RsaOaep", "Aes256Sha256RsaPss"):
                 heat, beat = by_hand(server.url, heat_and_beat, security=security, **user)
                 assert 10 < heat <= 100

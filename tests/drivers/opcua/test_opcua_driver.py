@@ -13,7 +13,8 @@ from asyncua import ua
 
 from drivers.device import LinkError
 from drivers.opcua import browse
-from tests.support.opcua import ByHand, StockServer, equipment, lock_step, wiretap
+from tests.support.lock_step import lock_step
+from tests.support.opcua import ByHand, StockServer, equipment, wiretap
 
 LIMITS = "Server_ServerCapabilities_OperationLimits_MaxNodesPer"
 

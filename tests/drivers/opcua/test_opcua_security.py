@@ -15,7 +15,8 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from drivers.device import LinkError
 from drivers.opcua import certificates
 from drivers.opcua.certificates import CLIENT, Identity
-from tests.support.opcua import ByHand, StockServer, lock_step, wiretap
+from tests.support.lock_step import lock_step
+from tests.support.opcua import ByHand, StockServer, wiretap
 
 USER = {"username": "oven", "password_env": "PLC_PASSWORD"}
 POLICIES = ("Basic256Sha256", "Aes256Sha256RsaPss")

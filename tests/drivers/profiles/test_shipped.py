@@ -1,6 +1,5 @@
 """Each shipped profile against an instrument that has its make's traps."""
 
-import signal
 import struct
 
 import pytest
@@ -38,8 +37,7 @@ def words(number):
 
 def finish(run, panel):
     run.reaches("armed")
-    run.signal("supervisor", signal.SIGTERM)
-    run.result(0)
+    run.stop()
     assert not panel.refused
 
 

@@ -9,7 +9,8 @@ import pytest
 from drivers.device import LinkError, Silence
 from drivers.serial import opening
 from drivers.serial.line import Line
-from tests.support.serial_lines import Client, in_lock_step, line
+from tests.support.lock_step import in_lock_step
+from tests.support.serial_lines import Client, line
 
 TIOCGEXCL = 0x80045440
 NOBODY = 65534

@@ -4,7 +4,8 @@ import math
 import pytest
 
 from drivers.device import DeviceError, Silence
-from tests.support.serial_lines import in_lock_step, line, now
+from tests.support.lock_step import in_lock_step, now
+from tests.support.serial_lines import line
 
 TEMPS = {"t1": {"ask": "T1"}, "t2": {"ask": "T2"}}
 HEAT = {"q1": {"send": "Q1 {value}"}}

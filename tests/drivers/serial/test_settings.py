@@ -1,10 +1,9 @@
-import numpy as np
 import pytest
 
 from hil.errors import Mistake
 from hil.rig.rig import Rig
 from tests.support.manual import fenced
-from tests.support.rigs import Simulated, scenario_file, step
+from tests.support.rigs import scenario_file, step
 from tests.support.serial_lines import BINARY_CART, TEXT_CART, cart
 from tests.support.stands import Played
 
@@ -21,8 +20,7 @@ def test_the_manuals_rigs_run_on_their_virtual_devices_as_they_do_in_simulation(
     scenario = scenario_file(tmp_path, f"{100 * period} s", steps)
     played = Played(scenario)
     assert (played.result["problems"], played["armed"][-1]) == ([], 1)
-    for name, values in Simulated(scenario).signals.items():
-        np.testing.assert_array_equal(played[name], values, name)
+    played.assert_as_simulated()
 
 
 def test_text_is_rounded_by_the_limiter_so_that_it_never_leaves_its_range(tmp_path):
@@ -91,4 +89,9 @@ def test_a_mistake_is_named_with_its_key_and_what_to_write(tmp_path, rig, before
 
 
 def test_letter_case_in_choices_does_not_matter(tmp_path):
-    Rig.load(cart(tmp_path, BINARY_CART.replace("crc16-ccitt", "CRC16-CCITT").replace("AA", "aa") + 'parity = "e"'))
+    typed = (
+        Rig.load(cart(tmp_path, BINARY_CART.replace("crc16-ccitt", "CRC16-CCITT").replace("AA", "aa") + 'parity = "e"'))
+        .equipment.stations["cart"]
+        .device
+    )
+    assert (typed.checksum, typed.parity) == ("crc16-ccitt", "E")

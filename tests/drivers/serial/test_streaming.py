@@ -3,7 +3,8 @@ import asyncio
 import pytest
 
 from drivers.device import DeviceError, Silence
-from tests.support.serial_lines import in_lock_step, line
+from tests.support.lock_step import in_lock_step
+from tests.support.serial_lines import line
 
 CART = {"stream": "S {x} {th}", "command": "U {accel:.3f}", "stop": "X"}
 TAGS = {"x": {}, "th": {}}, {"accel": {}}

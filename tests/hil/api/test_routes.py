@@ -156,3 +156,4 @@ def test_a_setpoint_changes_within_its_range_and_the_change_is_logged(run):
     until(lambda: re.search("target +-20 °C", hil("status", "--data", run.data).stdout))
     assert "target: 200 -> -20 °C (by owner)" in run.log
     assert "Warning" not in run.log
+    run.command("set", name="target", value=200)

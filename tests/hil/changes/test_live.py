@@ -2,7 +2,6 @@
 
 import http.client
 import json
-import signal
 
 import numpy as np
 import pytest
@@ -13,6 +12,7 @@ from hil.errors import Failure, Mistake
 from hil.records.record import Record, find_record
 from hil.rig.source import Source
 from tests.support.command import EXAMPLES, Running, emulating, hil, hil_json
+from tests.support.records import signals_of
 from tests.support.rigs import oven
 
 WARM = "emulator.start = 190\n"
@@ -26,21 +26,11 @@ source = "better"
 """
 
 
-def later(run, seconds):
-    now = run.until()["time"]
-    return run.until(lambda status: status["time"] > now + seconds)
-
-
-def recorded(data):
+def story_of(data):
     with Record(find_record("last", data)) as record:
-        signals = dict(zip(record.columns, np.concatenate(list(record.blocks())).T, strict=True))
+        signals = signals_of(record)
         starts = np.cumsum([sum(map(len, record.raw_blocks(n))) for n in range(len(record.segments))])[:-1]
         return signals, starts, record.events()
-
-
-def ended(run):
-    run.signal("supervisor", signal.SIGTERM)
-    return run.result(0)
 
 
 def test_swaps_move_the_output_no_more_than_a_scan_does_and_replay_bit_for_bit(tmp_path):
@@ -48,22 +38,22 @@ def test_swaps_move_the_output_no_more_than_a_scan_does_and_replay_bit_for_bit(t
     with Running(rig, data, "--emulate", "--arm", "--speed", "100") as run:
         run.reaches("armed")
         run.command("set", name="target", value=215)
-        later(run, 30)
+        run.later(30)
         found = hil_json("apply", oven(tmp_path, WARM + "blocks.loop.kp = 3"), "--data", data)
         assert found["changes"] == ["blocks.loop.kp: 2.0 -> 3"]
         assert (found["version"]["running"], found["version"]["file_is_applied"]) == (2, True)
-        later(run, 10)
+        run.later(10)
         hil("apply", oven(tmp_path, WARM + OTHER_PID, "other.toml"), "--data", data)
-        assert "better" in later(run, 10)["signals"]
+        assert "better" in run.later(10)["signals"]
         run.command("mode", loop="heat", mode="manual")
-        later(run, 5)
+        run.later(5)
         assert "version 2 runs, which is rig.toml" in hil("rollback", "--data", data).stdout
-        assert later(run, 5)["tiers"]["loops"]["loop"]["mode"] == "manual"
+        assert run.later(5)["tiers"]["loops"]["loop"]["mode"] == "manual"
         run.command("mode", loop="heat", mode="auto")
-        status = later(run, 5)
+        status = run.later(5)
         assert (status["state"], status["signals"]["target"]["value"]) == ("armed", 215)
-        ended(run)
-    signals, starts, events = recorded(data)
+        run.stop()
+    signals, starts, events = story_of(data)
     moves = np.abs(np.diff(signals["heat"]))
     assert len(starts) == 3
     assert 5 < signals["heat"][starts[0]] < 95
@@ -110,7 +100,7 @@ def test_a_refused_file_changes_nothing(armed, tmp_path, change, cause):
     before = armed.until()["version"]
     with pytest.raises((Mistake, Failure), match=cause):
         armed.command("apply", **files(tmp_path, change))
-    status = later(armed, 0.5)
+    status = armed.later(0.5)
     assert (status["state"], status["version"], status["alarms"]) == ("armed", before, [])
 
 
@@ -136,7 +126,7 @@ def test_an_operator_may_apply_a_setpoints_value_and_nothing_else(armed, tmp_pat
         connection.close()
     armed.command("set", name="target", value=220)
     Client(url=url, token=token).command("apply", **files(tmp_path, "setpoints.target.value = 205"))
-    assert later(armed, 0.2)["signals"]["target"]["value"] == 205
+    assert armed.later(0.2)["signals"]["target"]["value"] == 205
     Client(url=url, token=token).command("rollback")
 
 
@@ -144,12 +134,12 @@ def test_a_shadow_is_compared_and_writes_nothing(armed, tmp_path):
     before = armed.until()["version"]
     hil("apply", oven(tmp_path, WARM), "--shadow", "--data", armed.data)
     armed.command("set", name="target", value=212)
-    same = later(armed, 3)["shadow"]
+    same = armed.later(3)["shadow"]
     assert same["outputs"]["heat"]["largest_difference"] == 0 < same["outputs"]["heat"]["applied"]
     other = oven(tmp_path, WARM + 'outputs.heat.source = "100"')
     found = hil_json("apply", other, "--shadow", "--for", "3 s", "--data", armed.data)["shadow"]["outputs"]["heat"]
     assert found["asked"] == 100 > found["applied"] == pytest.approx(100 - found["largest_difference"], abs=10)
-    status = later(armed, 0.5)
+    status = armed.later(0.5)
     assert (status["version"], status["shadow"]) == (before, None)
 
 
@@ -175,7 +165,7 @@ def test_it_is_clear_what_runs_now_and_after_a_restart(tmp_path):
                 in hil("status", "--data", data).stdout
             )
             assert "no version before 1" in hil("rollback", "--data", data, status=1).stderr
-            ended(run)
+            run.stop()
         with Running(rig, data, *options) as run:
             first = version(run, running=1, file_is_applied=False, after_restart=1)
             assert first["signals"]["target"]["value"] == 250
@@ -185,7 +175,7 @@ def test_it_is_clear_what_runs_now_and_after_a_restart(tmp_path):
             assert (status["state"], Client(data).url) == ("monitoring", url)
             assert status["run"] != first["run"]
             assert "again" in status["signals"]
-            ended(run)
+            run.stop()
         oven(tmp_path, "blocks.loop.kp = 4")
         with Running(rig, data, *options) as run:
             assert version(run, running=4, before=3, file_is_applied=True)["signals"]["target"]["value"] == 250
@@ -196,13 +186,13 @@ def test_the_double_pendulum_stays_up_at_1_khz_through_a_swap_to_fuzzy_control_a
     folder, data = EXAMPLES / "double-pendulum", tmp_path / "data"
     with Running(folder / "lqr.toml", data, "--emulate", "--arm", "--speed", "2") as run:
         run.reaches("armed")
-        later(run, 1)
+        run.later(1)
         hil("apply", folder / "rig.toml", "--data", data)
-        later(run, 3)
+        run.later(3)
         hil("rollback", "--data", data)
-        assert later(run, 3)["state"] == "armed"
-        ended(run)
-    signals, starts, _ = recorded(data)
+        assert run.later(3)["state"] == "armed"
+        run.stop()
+    signals, starts, _ = story_of(data)
     assert len(starts) == 2
     assert np.abs(signals["plant.th1"][starts[0] :]).max() < np.radians(3)
     assert hil_json("replay", "last", "--data", data)["same"]
@@ -226,11 +216,10 @@ def test_a_program_a_rule_a_shelf_and_a_trip_go_on_through_swaps_and_replay_bit_
         run.command("apply", **files(tmp_path, edits))
         cause = run.reaches("tripped")["trip"]
         run.command("rollback")
-        tiers = (status := later(run, 2))["tiers"]
+        tiers = (status := run.later(2))["tiers"]
         assert (status["trip"], tiers["programs"]["fire"]["state"]) == (cause, "held")
         assert (tiers["alarms"]["shelved"][0]["name"], tiers["rules"]["held"][0]["name"]) == ("warm", "loop.kp")
-        run.signal("supervisor", signal.SIGTERM)
-        run.result(1)
-    signals, starts, _ = recorded(data)
+        run.stop(1)
+    signals, starts, _ = story_of(data)
     assert len(starts) == 2 and signals["target"].min() > 100
     assert hil_json("replay", "last", "--data", data)["same"]

@@ -11,71 +11,10 @@ from hil.commands.program import Program
 from hil.commands.setpoint import Set
 from hil.desks.loops import LoopDesk
 from hil.errors import Failure
-from hil.rig.rig import Rig
-from hil.runtime.lockstep import LockStepLoop
 from hil.runtime.shadow import Shadow
-from hil.testing.stand import Stand
-from tests.support.rigs import oven
 
-WARM = "emulator.start = 198\nemulator.noise = 0\n"
 FIRE = 'programs.fire = { setpoint = "target", ending = "disarm", segments = [%s] }\n'
 TWO_SEGMENTS = FIRE % '{ to = 201 }, { to = 210, time = "1 h" }'
-GAIN_RULE = 'rules.gentle = { when = "target < 205", set = { "loop.kp" = 1 } }\n'
-
-
-class Swapped:
-    def __init__(self, folder, runner, stand):
-        self._folder, self.wait, self.stand, self.live = folder, runner.run, stand, stand.run.live
-
-    def __getitem__(self, name):
-        return self.live.panel.get(self.live.rig.program.signals[name])
-
-    def obey(self, command):
-        async def work():
-            self.live.panel.obey(command)
-
-        self.wait(work())
-
-    def scans(self, count, name="heat"):
-        return [self.wait(self.stand.advance(1)) or self[name] for _ in range(count)]
-
-    def change(self, text, shadow=False):
-        source = Rig.load(oven(self._folder, WARM + text)).source.packed()
-        return self.live.swapping.obey({"source": source} | ({} if shadow else {"ring": self.live.scanner.ring.end}))
-
-    def apply(self, text, shadow=False):
-        """Returns the output at each scan from just before it."""
-        seen, before = [self["heat"]], self.live.after_scan
-        self.live.after_scan = lambda: seen.append(self["heat"])
-        try:
-            self.wait(self.change(text, shadow))
-            self.wait(self.stand.advance(40))
-        finally:
-            self.live.after_scan = before
-        return seen
-
-
-@pytest.fixture
-def start(tmp_path):
-    with asyncio.Runner(loop_factory=LockStepLoop) as runner:
-        stack = contextlib.AsyncExitStack()
-
-        def started(text="", arm=True):
-            stand = Stand(Rig.load(oven(tmp_path, WARM + text)), None, tmp_path)
-            runner.run(stack.enter_async_context(stand.running()))
-            # A stand records one version only.
-            stand._recorder.journal = lambda *_: None
-            rig = Swapped(tmp_path, runner, stand)
-            if arm:
-                rig.wait(stand.run.obey("arm"))
-                rig.obey(Mode(loop="heat", mode="manual", output=40))
-                rig.scans(3)
-                rig.obey(Mode(loop="heat", mode="auto"))
-            rig.scans(3)
-            return rig
-
-        yield started
-        runner.run(stack.aclose())
 
 
 PID = 'blocks.loop.td = "10 s"\n'
@@ -118,22 +57,6 @@ def test_a_setpoint_is_never_given_back_outside_its_new_range(start):
     rig.apply(TWO_SEGMENTS + "setpoints.target.range = [0, 500]")
     rig.obey(Program(action="abort"))
     assert rig.scans(2, "target") == [200, 200]
-
-
-def test_a_new_rule_that_holds_at_once_gives_its_gain_back(start):
-    rig = start()
-    rig.apply(GAIN_RULE + 'blocks.loop.ti = "100 s"')
-    kp = rig.live.rig.circuit.blocks["loop"]["kp"]
-    assert rig.live.panel.get(kp) == 1
-    rig.obey(Set(name="target", value=210))
-    rig.scans(3)
-    assert rig.live.panel.get(kp) == 2
-
-
-def test_a_shadow_of_the_same_rig_agrees_while_a_rule_holds(start):
-    rig = start(rule := 'rules.fixed = { when = "target < 205", use = { heat = "35" } }\n')
-    rig.apply(rule, shadow=True)
-    assert rig.live.swapping.shadow._comparison.summary()["heat"]["largest_difference"] == 0
 
 
 def test_an_added_held_does_not_restart_an_interlocks(start):
@@ -211,88 +134,6 @@ def test_an_ending_whose_disarm_is_refused_does_not_end_the_run(start, monkeypat
     assert not rig.live.ended.done()
 
 
-def holding(keys, name="held", when="temp > 100"):
-    return f'rules.{name} = {{ when = "{when}", {keys} }}\n'
-
-
-def watched(rig, text, name):
-    """The values that a signal goes through during a live change."""
-    seen, before = [], rig.live.after_scan
-    rig.live.after_scan = lambda: seen.append(rig[name])
-    rig.wait(rig.change(text))
-    rig.wait(rig.stand.advance(5))
-    rig.live.after_scan = before
-    return list(dict.fromkeys(seen))
-
-
-# A block sees what a rule has given at the start of a scan, and `target` itself is recorded at its end.
-SEEN = 'blocks.seen = { kind = "expression", value = "%s" }\n'
-LOWERED, FIXED = holding("set.target = 150"), holding('use.heat = "35"')
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "signal", "values"),
-    [
-        (LOWERED, holding("set.target = 140"), "target", [150, 140]),
-        (LOWERED, holding('set.target = "target - 60"'), "target", [150, 140]),
-        (LOWERED, holding("set.target = 150, priority = 3"), "target", [150]),
-        (LOWERED, holding("set.target = 9", "other", "temp < 0") + LOWERED, "target", [150]),
-        (LOWERED, holding('set.target = "target - 50"', "renamed"), "target", [150]),
-        (LOWERED, holding("set.target = 9", "other", "temp < 0"), "target", [150, 200]),
-        (FIXED, holding('use.heat = "9"', "other", "temp < 0") + FIXED, "heat.choice", [1, 2]),
-    ],
-)
-def test_an_edit_of_the_rules_does_not_release_what_they_hold(start, old, new, signal, values):
-    seen = SEEN % signal
-    assert watched(start(old + seen), new + seen, "seen") == values
-
-
-def test_a_rule_whose_condition_is_bad_holds_on_when_another_is_added(start):
-    rule = "setpoints.x.value = 1\n" + holding("set.target = 150", when="sqrt(x) > 0")
-    rig = start(rule)
-    rig.obey(Set(name="x", value=-1))
-    assert watched(rig, holding('alarm = "hot"', "other", "temp < 0") + rule, "target") == [150]
-
-
-def test_an_operator_who_has_overruled_a_rule_keeps_the_setpoint(start):
-    rig = start(LOWERED)
-    rig.obey(Set(name="target", value=180))
-    rig.scans(2)
-    assert watched(rig, holding("set.target = 140"), "target") == [180]
-
-
-def test_an_operator_who_has_overruled_a_rule_keeps_the_mode(start):
-    rig = start(rule := holding("output.heat = 20", when="target < 190"))
-    rig.obey(Set(name="target", value=180))
-    assert rig.scans(3)[-1] == 20
-    rig.obey(Mode(loop="heat", output=60))
-    rig.scans(2)
-    assert [watched(rig, f"{rule}blocks.loop.kp = {kp}", "heat") for kp in (3, 4)] == [[60], [60]]
-
-
-@pytest.mark.parametrize("kp", [3, 1])
-def test_a_gain_that_is_edited_while_a_rule_holds_it_is_the_one_given_back(start, kp):
-    rig = start(GAIN_RULE)
-    rig.apply(f"{GAIN_RULE}blocks.loop.kp = {kp}")
-    rig.obey(Set(name="target", value=210))
-    rig.scans(3)
-    assert rig.live.panel.get(rig.live.rig.circuit.blocks["loop"]["kp"]) == kp
-
-
-def test_what_a_rule_has_changed_for_good_stays_so(start):
-    rig = start(rule := holding('use.heat = "35", set.loop.kp = 1, keep = true', when="target < 205"))
-    rig.obey(Set(name="target", value=210))
-    rig.scans(20)
-    assert set(rig.apply(rule + "setpoints.target.range = [0, 900]")) == {35}
-    assert rig.live.panel.get(rig.live.rig.circuit.blocks["loop"]["kp"]) == 1
-
-
-def test_a_shadow_without_a_rule_has_the_setpoint_back(start):
-    rig = start(LOWERED + 'outputs.heat.source = "target / 10"')
-    rig.apply('outputs.heat.source = "target / 10"', shadow=True)
-    assert rig.live.swapping.shadow._comparison.summary()["heat"]["asked"] == 20
-
-
 def test_a_shared_limit_that_is_lowered_is_kept_from_the_next_scan(start):
     shared = 'outputs.heat.source = "power.a"\nshared_limits.power = { limit = %d, zones.a.demand = "loop" }'
     heat = start(shared % 90).apply(shared % 10)
@@ -309,3 +150,15 @@ def test_what_retuning_has_found_is_neither_told_again_nor_forgotten(start):
     found = rig.live.panel.tiers.status()["retuning"]["r"]["recent"]
     rig.apply(text + "setpoints.target.range = [0, 900]")
     assert len(found) == 1 and rig.live.panel.tiers.status()["retuning"]["r"]["recent"] == found
+
+
+def test_a_retuned_loop_has_its_new_gains_in_every_scan_of_a_live_change(start):
+    rig = start(
+        text := 'retuning.r = { loop = "loop", kp = [2, 8], ti = ["9 s", "5 min"], band = 1, settle = "1 s" }\n'
+    )
+    rig.obey(Set(name="target", value=205))
+    rig.scans(15)
+    used, panel = set(), lambda: rig.live.panel
+    rig.live.after_scan = lambda: used.add(panel().get(panel().rig.circuit.blocks["loop"]["last_gain"]))
+    rig.wait(rig.change(text + "setpoints.target.range = [0, 900]"))
+    assert min(used) == 2.6

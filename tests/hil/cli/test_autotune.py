@@ -19,12 +19,10 @@ from hil.identification.proposal import propose
 from hil.records.export import write_csv
 from hil.records.record import find_record
 from hil.rig.rig import Rig
-from hil.rig.scenario import Scenario
 from hil.rig.source import Source
 from hil.runtime import service
-from hil.simulation import Simulation
-from tests.support.command import HIL, PATIENCE, emulating, hil, hil_json, until
-from tests.support.rigs import oven, scenario_file, step
+from tests.support.command import HIL, PATIENCE, emulating, hil, hil_json, started, until
+from tests.support.rigs import Simulated, oven, scenario_file, step
 
 LAG = Process(2, 2, 20)
 
@@ -52,22 +50,17 @@ def rig_of(folder, plant=LAG, more="", kp=1.0, ti=20.0, period=0.2):
     return oven(folder, text)
 
 
-class Tried:
+class Tried(Simulated):
     """A test in simulation, which goes on after it."""
 
     def __init__(self, rig, bounds, steps="", loop=None):
         self.plan = LoopTest(Rig.load(rig), loop, bounds)
-        scenario = Scenario(Source(scenario_file(rig.parent, "15 min", steps)))
-        tested = Rig(scenario.rig_source(None, self.plan.overrides))
-        rows = np.concatenate([rows.copy() for rows in Simulation(tested, scenario).run()])
-        self.signals = dict(zip(tested.program.columns, rows.T, strict=True))
+        super().__init__(scenario_file(rig.parent, "15 min", steps), overrides=self.plan.overrides)
+        rows = np.column_stack(list(self.signals.values()))
         self.ending, self.testing = self["autotune.ending"][-1], self["autotune.phase"] == experiment.TESTING
         self.back = int(self["autotune.over"].argmax())
         write_csv(path := rig.parent / "run.csv", list(self.signals), [rows[: self.back + 1]])
         self.proposal = lambda: propose(path, self.plan, False)
-
-    def __getitem__(self, name):
-        return self.signals[name]
 
 
 @pytest.mark.parametrize("test", ["relay", "step"])
@@ -239,15 +232,12 @@ def test_on_a_terminal_it_asks_before_it_writes(typed, written, tmp_path):
 def test_with_stay_it_goes_on_controlling_and_proposes_at_ctrl_c(tmp_path):
     log, fast = tmp_path / "log", ("--emulate", "--speed", "200", "--data", tmp_path, "--json")
     call = [*HIL, "autotune", rig_of(tmp_path), "--excursion", "8", "--stay", *fast]
-    with log.open("w") as errors, subprocess.Popen(call, stdout=subprocess.PIPE, stderr=errors) as process:
-        try:
-            until(lambda: "the test is done" in log.read_text(), "the test to end")
-            then = Client(tmp_path).status()["scans"]
-            status = until(lambda: (now := Client(tmp_path).status())["scans"] > then + 500 and now)
-            process.send_signal(signal.SIGINT)
-            result = json.loads(process.communicate(timeout=PATIENCE)[0])
-        finally:
-            process.kill()
+    with log.open("w") as errors, started(*call, stdout=subprocess.PIPE, stderr=errors) as process:
+        until(lambda: "the test is done" in log.read_text(), "the test to end")
+        then = Client(tmp_path).status()["scans"]
+        status = until(lambda: (now := Client(tmp_path).status())["scans"] > then + 500 and now)
+        process.send_signal(signal.SIGINT)
+        result = json.loads(process.communicate(timeout=PATIENCE)[0])
     assert (status["state"], process.returncode, result["model"]["gain"]) == ("armed", 0, pytest.approx(2, rel=0.1))
 
 
@@ -273,14 +263,11 @@ def test_in_real_time_on_another_processs_plc_each_ending_leaves_the_output_safe
     with emulating(rig, "--no-watchdog") as (_, urls), log.open("w") as errors:
         url = ("--set", f"devices.plc.url={urls['plc']}")
         call = [*HIL, "autotune", rig, "--excursion", "8", "--arm", "--accept", "--json", "--data", tmp_path, *url]
-        with subprocess.Popen(call, stdout=subprocess.PIPE, stderr=errors) as process:
-            try:
-                if ending == "ctrl-c":
-                    until(lambda: "autotune: testing" in log.read_text(), "the test to start")
-                    process.send_signal(signal.SIGINT)
-                result = json.loads(process.communicate(timeout=PATIENCE)[0])
-            finally:
-                process.kill()
+        with started(*call, stdout=subprocess.PIPE, stderr=errors) as process:
+            if ending == "ctrl-c":
+                until(lambda: "autotune: testing" in log.read_text(), "the test to start")
+                process.send_signal(signal.SIGINT)
+            result = json.loads(process.communicate(timeout=PATIENCE)[0])
         assert hil_json("read", rig, *url)["inputs"]["written"]["value"] == 0
     assert "autotune: testing" in log.read_text()
     if ending == "done":

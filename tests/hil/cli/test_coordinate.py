@@ -1,12 +1,11 @@
 """Modes, alarms and programs through the command, on real processes."""
 
 import shutil
-import signal
 
 import pytest
 
 from tests.support.command import EXAMPLES, Running, emulating, hil, hil_json
-from tests.support.rigs import Simulated, oven
+from tests.support.rigs import oven
 
 KILN = EXAMPLES / "kiln"
 EXTRA = """
@@ -19,12 +18,6 @@ kind = "fallback"
 primary = "loop + 0 * sqrt(-door)"
 backup = 10
 """
-
-
-@pytest.mark.parametrize("name", ["scenario", "door", "trip", "worn-elements"])
-def test_the_kilns_scenarios_pass(name):
-    verdicts = Simulated(KILN / f"{name}.toml").simulation.verdicts()
-    assert verdicts and [str(verdict) for verdict in verdicts if not verdict.passed] == []
 
 
 @pytest.mark.long
@@ -44,8 +37,7 @@ def test_an_operators_shift_survives_live_changes_and_replays_bit_for_bit(tmp_pa
     def apply(old, new):
         rig.write_text(rig.read_text().replace(old, new))
         operate("apply", rig)
-        now = run.until()["time"]
-        return run.until(lambda status: status["time"] > now + 10)
+        return run.later(10)
 
     with Running(rig, tmp_path / "data", "--emulate", "--arm", "--speed", "50") as run:
         run.reaches("armed")
@@ -77,8 +69,7 @@ def test_an_operators_shift_survives_live_changes_and_replays_bit_for_bit(tmp_pa
         operate("fallback", "control", "primary")
         assert "bisque aborted" in operate("program", "abort")
         run.reaches("monitoring")
-        run.signal("supervisor", signal.SIGTERM)
-        assert run.result(0)["programs"] == {"bisque": "aborted"}
+        assert run.stop()["programs"] == {"bisque": "aborted"}
     assert "ended, with bisque aborted" in operate("runs")
     operate("replay", "last")
 
@@ -97,8 +88,7 @@ def test_the_supervisors_alarm_is_in_the_list_and_a_mode_outlives_the_run(tmp_pa
             assert hil_json("ack", "--data", data) == {"acknowledged": ["supervisor kept"]}
             (data / "kept.json").rmdir()
             run.until(lambda status: not status["tiers"]["alarms"]["list"], "it to clear")
-            run.signal("supervisor", signal.SIGTERM)
-            run.result(0)
+            run.stop()
         with Running(rig, data, "--arm") as run:
             status = run.until(lambda status: status["state"] == "armed" and status["time"] > 2)
             assert (status["tiers"]["loops"]["loop"]["mode"], status["signals"]["heat"]["value"]) == ("manual", 0)

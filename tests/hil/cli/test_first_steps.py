@@ -42,7 +42,10 @@ def test_read_gives_each_value_or_its_reason_and_never_writes(tmp_path):
         found = hil_json("read", rig, status=1)["inputs"]["temp"]
         assert (found["value"], found["quality"]) == (None, "1500 °C is out of range [-50, 1400]")
         assert {pdu[0] for pdu in plc.requests} == {4}
-    assert "Connection refused" in hil("read", rig, status=1).stdout
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        there = f"devices.plc.url=modbus-tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        assert "Connection refused" in hil("read", rig, "--set", there, status=1).stdout
 
 
 def test_read_shows_a_float32_with_the_digits_that_it_has(tmp_path):

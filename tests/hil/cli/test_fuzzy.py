@@ -3,14 +3,14 @@ import io
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 
 from hil.errors import Mistake
 from hil.rig.rig import Rig
 from hil.rig.source import Source
 from tests.support.command import EXAMPLES, hil, hil_json
-from tests.support.fuzzy import manual_text
-from tests.support.outside import needs, shared_data
+from tests.support.console import chromium
+from tests.support.fuzzy import MANUAL
+from tests.support.outside import shared_data
 
 HEAD = """[rig]
 name = "cart"
@@ -32,7 +32,7 @@ outputs.y = { range = [1, 2], sets = ["lo", "hi"] }
 
 @pytest.fixture
 def folder(tmp_path):
-    (tmp_path / "rig.toml").write_text(HEAD + manual_text("balance"))
+    (tmp_path / "rig.toml").write_text(HEAD + MANUAL["balance"])
     (tmp_path / "gapped.toml").write_text(GAPPED)
     return tmp_path
 
@@ -94,8 +94,8 @@ def test_the_view_draws_the_surface_the_gaps_and_the_sets_with_no_network(folder
     (folder / "<img>.toml").write_text(GAPPED)
     result = hil_json("fuzzy", "view", "<img>.toml", "-o", "view.html", cwd=folder)
     assert len(result["gaps"]) == 2
-    with sync_playwright() as playwright:
-        page, trouble = playwright.chromium.launch(executable_path=needs("chromium")).new_page(), []
+    with chromium() as browser:
+        page, trouble = browser.new_page(offline=True), []
         page.on("pageerror", lambda error: trouble.append(error))
         page.on("request", lambda request: request.url.startswith("http") and trouble.append(request.url))
         page.goto(f"file://{result['view']}")

@@ -5,36 +5,28 @@ import pytest
 
 from drivers.endpoint import parse_endpoint
 from drivers.opcua import certificates
-from hil.rig.rig import Rig
-from hil.rig.scenario import Scenario
-from hil.rig.source import Source
-from hil.testing.stand import Stand
 from tests.support.command import Running, emulating, hil, hil_json
 from tests.support.opcua import PLAIN, WITH_USER, oven_on_opcua
-from tests.support.rigs import Simulated, scenario_file
+from tests.support.rigs import scenario_file
+from tests.support.stands import Played
 
 
-def assert_as_simulated(path, folder):
-    scenario = Scenario(Source(path))
-    stand = Stand(Rig(scenario.rig_source(None, ())), scenario, folder)
-    assert stand.play()["problems"] == []
-    wired, simulated = stand.history(), Simulated(path).signals
-    assert wired.keys() == simulated.keys()
-    assert np.ptp(wired["heat"]) > 0
-    for name, values in simulated.items():
-        assert wired[name].tobytes() == values.tobytes(), name
+def assert_as_simulated(path):
+    played = Played(path)
+    assert played.result["problems"] == [] and np.ptp(played["heat"]) > 0
+    played.assert_as_simulated()
 
 
 @pytest.mark.long
 def test_the_oven_scenario_in_lock_step_is_the_simulation_bit_for_bit(tmp_path):
     oven_on_opcua(tmp_path)
-    assert_as_simulated(tmp_path / "scenario.toml", tmp_path)
+    assert_as_simulated(tmp_path / "scenario.toml")
 
 
 def test_an_encrypted_emulation_needs_no_password_and_leaves_the_live_pin_alone(tmp_path):
     oven_on_opcua(tmp_path, f'{WITH_USER}\nfingerprint = "{"0" * 64}"')
     certificates.pin(live := parse_endpoint("127.0.0.1:4840"), b"the real PLC's")
-    assert_as_simulated(scenario_file(tmp_path, "20 s"), tmp_path)
+    assert_as_simulated(scenario_file(tmp_path, "20 s"))
     assert [path.read_bytes() for path in certificates.pin_file(live).parent.iterdir()] == [b"the real PLC's"]
     assert not (certificates.folder() / "client.der").exists()
 
@@ -43,8 +35,7 @@ def test_an_encrypted_emulation_needs_no_password_and_leaves_the_live_pin_alone(
 def test_an_encrypted_emulation_runs_in_real_time(tmp_path):
     with Running(oven_on_opcua(tmp_path, WITH_USER), tmp_path / "data", "--emulate", "--arm") as run:
         run.until(lambda status: status["state"] == "armed" and status["signals"]["heat"]["value"] > 5)
-        run.process.terminate()
-        assert run.result(0)["unconfirmed"] == []
+        assert run.stop()["unconfirmed"] == []
 
 
 @pytest.mark.long

@@ -13,7 +13,7 @@ import pytest
 
 from hil.api.client import Client
 from hil.errors import Stop
-from tests.support.command import EXAMPLES, HIL, PATIENCE, Running, emulating, hil, hil_json, until
+from tests.support.command import EXAMPLES, HIL, PATIENCE, Running, emulating, hil, hil_json, started, until
 from tests.support.rigs import oven, scenario_file, step
 
 HEAD = 'rig = "rig.toml"\nduration = "5 s"\n'
@@ -72,7 +72,7 @@ def test_killed_test_run_leaves_no_pass_no_worker_and_no_record(tmp_path, number
         (tmp_path / f"{name}.toml").write_text('rig = "rig.toml"\nduration = "100 h"')
     command = [*HIL, "test", ".", "--junit", "junit.xml", "--jobs", "2"]
     environment = os.environ | {"TMPDIR": str(scratch)}
-    with subprocess.Popen(command, cwd=tmp_path, env=environment, stdout=subprocess.PIPE) as process:
+    with started(*command, cwd=tmp_path, env=environment, stdout=subprocess.PIPE) as process:
         until(lambda: len(list(scratch.glob("*/runs/*.sqlite"))) == 2, "both workers")
         process.send_signal(number)
         # The pipe closes only once the workers have gone too.
@@ -87,8 +87,7 @@ def test_aborted_run_is_never_shown_as_complete(tmp_path):
     scenario = scenario_file(tmp_path, "10 h", '[[expect]]\nalways = "temp < 100"\nuntil = "0.2 s"')
     with Running(rig, tmp_path / "data", "--emulate", "--scenario", scenario) as running:
         running.until(lambda status: status["time"] > 0.3)
-        running.signal("supervisor", signal.SIGTERM)
-        result = running.result(status=1)
+        result = running.stop(1)
     assert result["complete"] is False and "the scenario runs to its end: it was cut short" in result["problems"][0]
     with Running(rig, tmp_path / "data", "--emulate", "--speed", 2, "--arm", "--for", "10 h") as running:
         running.reaches("armed")

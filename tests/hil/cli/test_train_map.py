@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from controllers.design.networks.kohonen import organised
 from hil.errors import Mistake
 from tests.support.bench import Bench, block
 from tests.support.networks import log_file, train
@@ -19,14 +18,6 @@ def log(tmp_path):
 
 def recogniser(log, **keys):
     return Bench({"state": block("map", file=log.with_suffix(".json"), **keys)}, ["temp", "flow"])
-
-
-def test_neighbours_on_the_map_stand_for_neighbouring_readings():
-    angle = np.random.default_rng(0).uniform(0, 4, 2000)
-    chain = organised(np.column_stack([np.cos(angle), np.sin(angle)]), (1, 12))
-    steps = np.diff(np.unwrap(np.arctan2(chain[:, 1], chain[:, 0])))
-    assert abs(np.sign(steps).sum()) == 11
-    assert np.hypot(*chain.T) == pytest.approx(1, abs=0.02)
 
 
 def test_named_states_are_recognised_in_new_readings_and_what_lies_between_them_is_unseen(log):

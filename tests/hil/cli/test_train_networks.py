@@ -178,7 +178,7 @@ def test_on_mackey_glass_a_network_of_as_many_weights_as_jangs_rules_does_as_wel
     ("job", "options", "message"),
     [
         ("sensor", "--input a --output a", "a is named twice"),
-        ("sensor", "--input q --output y", "q"),
+        ("sensor", "--input q --output y", "no column 'q'"),
         ("sensor", "--input a@0,3 --output y", "has no times"),
         ("sensor", "--input a@3..1 --output y", "write lags"),
         ("sensor", "--input a@5000 --output y --period 1s", "no longer than the longest lag"),

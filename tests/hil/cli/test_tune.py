@@ -1,6 +1,4 @@
-import contextlib
 import json
-import shlex
 import signal
 import socket
 import subprocess
@@ -9,10 +7,11 @@ import sys
 import pytest
 
 from hil.errors import Mistake
-from tests.support.command import HIL, PATIENCE, hil, hil_json, until
+from tests.support.command import HIL, PATIENCE, hil, hil_json, started, until
+from tests.support.in_process import command
 from tests.support.manual import fenced, follow
 from tests.support.rigs import scenario_file, step
-from tests.support.tuning import command, short_oven
+from tests.support.tuning import short_oven
 
 QUICK = ("--budget", 160)
 SLOW = ("--seed", 5, "--budget", 480)
@@ -90,19 +89,12 @@ def test_a_search_that_is_resumed_ends_as_one_that_ran_through_and_threads_chang
     assert found(command("tune", scenario, *QUICK, "--force", "--seed", 1)) != found(whole)
 
 
-@contextlib.contextmanager
-def started(*arguments):
-    with subprocess.Popen(list(map(str, arguments)), stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
 @pytest.mark.long
 def test_ctrl_c_keeps_the_best_so_far(tmp_path):
     scenario = short_oven(tmp_path, text=NO_STALL + "restarts = 1000")
-    with started(*HIL, "tune", scenario, "--json", "--budget", 10**9, "--nominal", "--ms", "inf") as process:
+    with started(
+        *HIL, "tune", scenario, "--json", "--budget", 10**9, "--nominal", "--ms", "inf", stdout=subprocess.PIPE
+    ) as process:
         until((tmp_path / "rig-tuned.search.json").exists)
         process.send_signal(signal.SIGINT)
         result = json.loads(process.communicate(timeout=PATIENCE)[0])
@@ -133,7 +125,7 @@ def test_a_seed_gives_the_same_on_one_thread_two_threads_and_two_dask_workers_ev
             assert hil_json("campaign", scenario, "--runs", 12, *cluster) | {"status": 0} == command(
                 "campaign", scenario, "--runs", 12
             )
-            with started(*HIL, "tune", scenario, *SLOW, *cluster, "--json") as tuning:
+            with started(*HIL, "tune", scenario, *SLOW, *cluster, "--json", stdout=subprocess.PIPE) as tuning:
                 until((tmp_path / "rig-tuned.search.json").exists)
                 victim.kill()
                 assert not (tmp_path / "rig-tuned.toml").exists()
@@ -149,31 +141,6 @@ def test_a_scheduler_that_is_misspelt_or_does_not_answer_is_named(tmp_path):
         address = f"127.0.0.1:{deaf.getsockname()[1]}"
         assert "write a host and a port" in hil("tune", scenario, "--scheduler", f"tpc://{address}", status=2).stderr
         assert "no Dask scheduler answers" in hil("tune", scenario, "--scheduler", address, status=1).stderr
-
-
-def test_a_campaign_gives_the_pass_rate_and_a_command_that_fails_again(tmp_path):
-    scenario = short_oven(tmp_path, text='[[expect]]\neventually = "temp > 228"\nuntil = "200 s"')
-    options = "--runs", 20, "--vary", "power=1000..9000", "--vary", "sensor_lag=50%", "--csv", tmp_path / "runs.csv"
-    result = command("campaign", scenario, *options, "--threads", 1)
-    assert result == command("campaign", scenario, *options, "--threads", 2)
-    assert result["varied"] == {"emulator.power": [1000, 9000], "emulator.sensor_lag": [3, 9]}
-    rows = [line.split(",") for line in (tmp_path / "runs.csv").read_text().splitlines()[1:]]
-    assert sorted(int((float(row[1]) - 1000) // 400) for row in rows) == list(range(20))
-    assert 0 < result["passed"] == sum(row[-2] == "1" for row in rows) < 20
-    assert (result["status"], result["pass_rate"]) == (1, result["passed"] / 20)
-    assert command("campaign", scenario, *options, "--require", 5 * result["passed"])["status"] == 0
-    worst = result["worst"][0]
-    assert float(worst["set"][0].partition("=")[2]) < 1800
-    assert not command(*shlex.split(worst["command"])[1:])["passed"]
-
-
-@pytest.mark.parametrize(
-    ("vary", "words"),
-    [("powr=1..2", "Did you mean 'power'"), ("power=-5..5", "power"), ("door=10%", "no share"), ("power", "neither")],
-)
-def test_a_campaign_refuses_what_cannot_be_varied(tmp_path, vary, words):
-    with pytest.raises(Mistake, match=words):
-        command("campaign", short_oven(tmp_path), "--vary", vary)
 
 
 @pytest.mark.long

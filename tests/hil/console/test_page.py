@@ -359,8 +359,7 @@ def test_names_units_and_messages_stay_text_in_the_page_the_report_and_the_csv(b
             console.press("Why?", console.banner)
             expect(console.dialog).to_contain_text(MARKUP)
             assert (page.locator("img, #ran").count(), page.title()) == (0, f"a{MARKUP}: tripped")
-        run.signal("supervisor", signal.SIGTERM)
-        run.result(1)
+        run.stop(1)
 
     report = browser.new_page(offline=True)
     report.goto(f"file://{hil_json('report', 'last', '--data', run.data)['report']}")

@@ -6,7 +6,6 @@ import math
 import numpy as np
 import pytest
 
-from hil.annunciator import Alarm, Annunciator
 from hil.desks.alarms import AlarmDesk
 from hil.errors import Mistake
 from tests.support.rigs import simulate, step
@@ -37,7 +36,7 @@ def told(run):
 
 
 def desk(run):
-    return json.loads(json.dumps(run.simulation.panel.tiers.status()["alarms"], allow_nan=False))
+    return json.loads(json.dumps(run.panel.tiers.status()["alarms"], allow_nan=False))
 
 
 def states(run):
@@ -80,7 +79,7 @@ def test_a_shelf_hides_an_alarm_until_it_expires_and_it_then_comes_anew(tmp_path
     steps += step(8, shelve='alarm = "high", duration = "30 s", reason = "being mended"')
     during = simulate(tmp_path, "20 s", BENCH + HIGH, steps)
     assert desk(during)["shelved"] == [{"name": "high", "until": 37, "reason": "being mended", "active": True}]
-    assert (states(during), during.simulation.panel.annunciator.texts(), during["high"][-1]) == ({}, [], 1)
+    assert (states(during), during.alarms, during["high"][-1]) == ({}, [], 1)
     after = simulate(tmp_path, "1 min", BENCH + HIGH, steps)
     assert (told(after), states(after)) == ([(5, "alarm"), (37, "alarm")], {"high": "unacknowledged"})
 
@@ -115,7 +114,7 @@ def test_first_out_marks_the_one_that_came_first_until_the_group_is_clear(tmp_pa
 def test_a_bad_value_never_reads_as_no_alarm(tmp_path):
     run = simulate(tmp_path, "20 s", BENCH + '[alarms.warm]\nvalue = "spare"\nabove = 30\n', step(10, fault=BROKEN))
     assert math.isnan(run["warm"][10])
-    assert "warm cannot be judged, since spare is bad" in run.simulation.panel.annunciator.texts()
+    assert "warm cannot be judged, since spare is bad" in run.alarms
     run = simulate(tmp_path, "20 s", BENCH + '[alarms.warm]\nvalue = "spare"\nabove = 5\n', step(10, fault=BROKEN))
     assert run["warm"].all() and not np.isnan(run["warm"]).any()
 
@@ -139,31 +138,7 @@ def test_trips_and_bad_readings_are_in_the_same_list_and_an_ack_resets_nothing(t
 
 def test_the_failure_of_the_alarms_desk_is_itself_an_alarm(tmp_path, monkeypatch):
     monkeypatch.setattr(AlarmDesk, "notice", lambda _: 1 / 0)
-    assert "the tier for alarms has failed" in simulate(tmp_path, "1 s").simulation.panel.annunciator.texts()[0]
-
-
-def test_a_restart_keeps_shelves_less_the_outage_and_what_nobody_has_seen():
-    before, after, swapped = (Annunciator(lambda *_: None, lambda now=now: now) for now in (100.0, 0.0, 100.0))
-    before.show("desk", {"seen": "a", "unseen": Alarm("b", "low")})
-    before.acknowledge(["seen"])
-    before.shelve("long", 600)
-    before.shelve("short", 30)
-    kept = json.loads(json.dumps(before.kept()))
-    after.restore(kept, 60.0)
-    assert after.shelves == {"long": (540, "")}
-    assert [(row["name"], row["state"], row["since"]) for row in after.listing()] == [("unseen", "returned", None)]
-    swapped.restore(kept, None)
-    assert swapped.listing() == before.listing()
-
-
-def test_two_owners_may_use_one_name_and_a_rise_in_priority_is_announced_again():
-    annunciator = Annunciator(lambda *_: None, lambda: 0.0)
-    annunciator.show("rules", {"hot": Alarm("a", "low")})
-    annunciator.show("tasks", {"hot": "b"})
-    assert annunciator.acknowledge(["hot", "tasks hot"]) == ["hot", "tasks hot"]
-    annunciator.show("rules", {"hot": Alarm("c", "high")})
-    annunciator.show("tasks", {})
-    assert [(row["text"], row["state"]) for row in annunciator.listing()] == [("c", "unacknowledged")]
+    assert "the tier for alarms has failed" in simulate(tmp_path, "1 s").alarms[0]
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,11 @@
 """Manual, auto and cascade."""
 
-import numpy as np
 import pytest
 
 from hil.errors import Mistake
 from hil.keeping import Keeping
+from hil.rig.faceplate import faceplate_of
+from hil.rig.parts.loops import Loops
 from hil.rig.rig import Rig
 from tests.support.command import EXAMPLES
 from tests.support.rigs import oven, simulate, step
@@ -47,36 +48,28 @@ def mode(at, loop="heat", mode=None, **numbers):
     return step(at, mode=", ".join(keys))
 
 
-def refusals(run):
-    return [verdict.detail for verdict in run.simulation.verdicts() if not verdict.passed]
-
-
 def plates(run):
-    return run.simulation.panel.tiers.status()["loops"]
-
-
-def largest_move(run, name, start, stop):
-    return np.abs(np.diff(run[name][start - 1 : stop])).max()
+    return run.panel.tiers.status()["loops"]
 
 
 @pytest.mark.parametrize("controller", CONTROLLERS)
 def test_manual_and_back_moves_the_output_without_a_bump(tmp_path, controller):
     steps = mode(600, mode="manual") + mode(620, output=25) + mode(898, output=35) + mode(900, mode="auto")
     run = simulate(tmp_path, "1 h", QUIET + CONTROLLERS[controller], steps)
-    assert not refusals(run)
+    assert not run.refusals
     assert set(run["heat"][600:620]) == {run["heat"][599]}
     assert set(run["heat"][620:898]) == {25}
     assert abs(run.at("temp", 900) - 200) > 20
     assert run.at("heat", 900) == pytest.approx(35, abs=0.1)
     # No more than one turn of integral action, where the proportional term alone would be over 40 %.
     turn = 2 * abs(run.at("temp", 900) - 200) / 120 * (7 if "slow" in controller else 1)
-    assert largest_move(run, "heat", 900, 905) < turn + (3 if "slow" in controller else 0.5)
+    assert run.largest_move("heat", 900, 905) < turn + (3 if "slow" in controller else 0.5)
     assert run["temp"][-1] == pytest.approx(200, abs=3)
 
 
 def test_an_operators_output_passes_the_rate_limit(tmp_path):
     run = simulate(tmp_path, "20 min", QUIET + "[outputs.heat]\nrate = 2\n", mode(900, mode="manual", output=90))
-    assert largest_move(run, "heat", 900, 1000) == pytest.approx(2, abs=0.011)
+    assert run.largest_move("heat", 900, 1000) == pytest.approx(2, abs=0.011)
     assert run.at("heat", 1000) == 90
 
 
@@ -92,7 +85,7 @@ def test_a_trip_wins_and_the_loop_is_then_in_manual_at_the_safe_value(tmp_path):
 def test_an_output_cannot_be_set_in_auto_or_before_arming(tmp_path):
     steps = mode(5, output=10) + step(6, command="disarm") + mode(8, mode="manual", output=10)
     run = simulate(tmp_path, "10 s", QUIET, steps)
-    assert ["Put it in manual" in refusals(run)[0], "Arm it first" in refusals(run)[1]] == [True, True]
+    assert "Put it in manual" in run.refusals[0] and "Arm it first" in run.refusals[1]
     assert plates(run)["loop"]["mode"] == "auto"
 
 
@@ -102,7 +95,7 @@ def test_manual_carries_on_with_a_bad_sensor_and_auto_is_refused(tmp_path, chang
     run = simulate(tmp_path, "15 min", QUIET + NO_INTERLOCK + changes, steps)
     assert not run.trips
     assert (run.at("heat", 640), run["heat"][-1]) == (run.at("heat", 599), 30)
-    assert "stays in manual, since temp is bad" in refusals(run)[0]
+    assert "stays in manual, since temp is bad" in run.refusals[0]
 
 
 def test_an_interlock_that_needs_the_bad_sensor_still_trips_in_manual(tmp_path):
@@ -113,12 +106,12 @@ def test_an_interlock_that_needs_the_bad_sensor_still_trips_in_manual(tmp_path):
 def test_a_cascade_opens_and_closes_without_a_bump(tmp_path):
     steps = mode(3000, "loop", "auto") + mode(3020, "loop", setpoint=260) + mode(5000, "loop", "cascade")
     run = simulate(tmp_path, "3 h", QUIET + CASCADE, steps)
-    assert not refusals(run)
+    assert not run.refusals
     assert set(run["loop.sp"][3000:3020]) == {run["loop.sp"][2999]}
     assert run.at("temp", 4999) == pytest.approx(260, abs=0.5)
     assert run.at("master", 4999) == pytest.approx(260)
-    assert largest_move(run, "loop.sp", 5000, 5020) < 0.3
-    assert largest_move(run, "heat", 5000, 5020) < 0.7
+    assert run.largest_move("loop.sp", 5000, 5020) < 0.3
+    assert run.largest_move("heat", 5000, 5020) < 0.7
     assert run["temp"][-1] == pytest.approx(200, abs=0.5)
 
 
@@ -127,8 +120,8 @@ def test_a_master_has_a_manual_of_its_own(tmp_path):
     steps += mode(2100, "loop", "manual") + mode(2101, "master", "manual", output=100)
     run = simulate(tmp_path, "40 min", QUIET + CASCADE, steps)
     assert run.at("temp", 1999) == pytest.approx(150, abs=0.5)
-    assert largest_move(run, "master", 2000, 2020) < 0.3
-    assert refusals(run) == ["master moves nothing while loop is in manual."]
+    assert run.largest_move("master", 2000, 2020) < 0.3
+    assert run.refusals == ["master moves nothing while loop is in manual."]
 
 
 def test_a_plain_rig_has_a_faceplate_with_nothing_declared(tmp_path):
@@ -160,8 +153,6 @@ def test_faceplates_of_a_cascade_and_of_a_controller_that_is_no_pid(tmp_path):
 
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*/rig.toml")), ids=lambda path: path.parent.name)
 def test_every_example_has_a_loop_for_each_output(path):
-    from hil.rig.faceplate import faceplate_of
-    from hil.rig.parts.loops import Loops
 
     rig = Rig.load(path)
     shown = {faceplate_of(rig, loop).output.signal for loop in rig.part(Loops).loops.values()}
@@ -170,10 +161,10 @@ def test_every_example_has_a_loop_for_each_output(path):
 
 def test_modes_cross_a_restart_but_a_manual_output_starts_from_the_present_value(tmp_path):
     steps = mode(5, "loop", "auto", setpoint=77) + mode(6, "master", "manual")
-    kept = Keeping(simulate(tmp_path, "10 s", QUIET + CASCADE, steps).simulation.panel).taken()
+    kept = Keeping(simulate(tmp_path, "10 s", QUIET + CASCADE, steps).panel).taken()
     run = simulate(tmp_path, "1 s", QUIET + CASCADE)
-    Keeping(run.simulation.panel).restore(kept, 5.0)
-    desk = run.simulation.panel.tiers.desks["loops"]
+    Keeping(run.panel).restore(kept, 5.0)
+    desk = run.panel.tiers.desks["loops"]
     assert {name: plate["mode"] for name, plate in desk.status().items()} == {"loop": "auto", "master": "manual"}
     assert desk.kept()["loop"]["setpoint"] == 77
 

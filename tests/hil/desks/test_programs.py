@@ -6,7 +6,6 @@ import math
 import numpy as np
 import pytest
 
-from controllers.coordination.rate import parse_rate
 from hil.desks.programs import ProgramDesk
 from hil.errors import Mistake
 from hil.keeping import Keeping
@@ -33,15 +32,11 @@ def fire(folder, duration, steps="", changes="", **keys):
 
 
 def status(run):
-    return json.loads(json.dumps(run.simulation.panel.tiers.status()["programs"]["fire"], allow_nan=False))
+    return json.loads(json.dumps(run.panel.tiers.status()["programs"]["fire"], allow_nan=False))
 
 
 def said(run):
     return [(time, text) for time, kind, text in run.simulation.events if kind == "program"]
-
-
-def refusals(run):
-    return [verdict.detail for verdict in run.simulation.verdicts()]
 
 
 def ended(run, how="complete"):
@@ -95,7 +90,7 @@ def test_an_oven_that_cannot_follow_meets_the_holdback_limit(tmp_path, action, s
     assert (status(run)["state"], run["armed"][-1]) == (state, armed)
     assert not run["fire.complete"].any()
     assert run["fire.holdback"].sum() == 1800 or action == "wait"
-    assert "it has waited 30 min for temp" in run.simulation.panel.annunciator.texts()[0]
+    assert "it has waited 30 min for temp" in run.alarms[0]
 
 
 def test_hold_stops_the_clock_and_resume_goes_on_from_there(tmp_path):
@@ -116,14 +111,14 @@ def test_an_abort_carries_out_the_ending_and_is_never_complete(tmp_path):
     run = fire(tmp_path, "2 h", order(600, "abort") + order(700, "resume"))
     assert not (run["fire.complete"].any() or run["armed"][601:].any() or run["target"][600:].any())
     assert (status(run)["state"], status(run)["reason"]) == ("aborted", "in segment 1 of 3, on command")
-    assert refusals(run) == ["fire is aborted, and not held."]
+    assert run.refusals == ["fire is aborted, and not held."]
 
 
 def test_a_trip_holds_it_and_it_resumes_at_its_rate_from_where_the_oven_has_cooled_to(tmp_path):
     steps = step(RAMP + 300, fault='kind = "broken", tag = "temp", for = "1 min"') + order(2500, "resume")
     steps += step(3000, command="reset") + step(3001, command="arm") + order(3100, "resume")
     run = fire(tmp_path, "3 h", steps)
-    assert "Reset it first" in refusals(run)[0]
+    assert "Reset it first" in run.refusals[0]
     assert run["fire.held"][2110:3100].all()
     assert run.at("target", 3099) == pytest.approx(run.at("temp", 3002), abs=0.2)
     assert run.at("target", 3099) < 250
@@ -138,7 +133,7 @@ def test_its_setpoint_cannot_be_set_or_taken_by_another_program_while_it_is_unde
     steps = order(0, "start", ', name = "fire"') + step(10, set="target = 50") + order(20, "hold")
     steps += order(30, "start", ', name = "other"') + order(40, "abort") + step(50, set="target = 50")
     run = simulate(tmp_path, "1 min", OVEN + program() + program(name="other"), steps)
-    assert refusals(run) == ["target is driven by the program fire. Abort that first."] * 2
+    assert run.refusals == ["target is driven by the program fire. Abort that first."] * 2
     assert run["target"][-1] == 50
 
 
@@ -150,8 +145,8 @@ def test_its_ending_disarms_only_its_own_group(tmp_path):
 
 def restarted(folder, outage, steps="", policy='resume_within = "10 min", hold_within = "1 h"', edit=SEGMENTS):
     more = BAND + f"power_fail = {{ {policy} }}\n"
-    kept = json.loads(json.dumps(Keeping(fire(folder, "35 min", steps, more=more).simulation.panel).taken()))
-    panel = simulate(folder, "1 s", OVEN + program(edit, more)).simulation.panel
+    kept = json.loads(json.dumps(Keeping(fire(folder, "35 min", steps, more=more).panel).taken()))
+    panel = simulate(folder, "1 s", OVEN + program(edit, more)).panel
     Keeping(panel).restore(kept, outage)
     assert not panel.tiers.failures
     return panel.tiers.desks["programs"]
@@ -185,12 +180,6 @@ def test_it_resumes_by_itself_once_an_hour_at_most(tmp_path, ago, resumes):
     desk.recovering.clear()
     desk.restore(kept, 5)
     assert bool(desk.recovering) == resumes
-
-
-@pytest.mark.parametrize("text", ["150 °C/h", "150/h", "2.5 / min", "150 degC per hour", "2.5K/min", " 150 C/hr "])
-def test_a_rate_is_read_as_people_write_it(text):
-    assert parse_rate(text) == pytest.approx(150 / 3600)
-    assert parse_rate(text).misfit("°C") is None
 
 
 @pytest.mark.parametrize(
@@ -232,26 +221,26 @@ def test_if_its_desk_fails_the_setpoint_stays_where_it_is_and_is_the_operators_a
     run = fire(tmp_path, "2 h", step(7000, set="target = 100"))
     assert (run.at("target", 6999), run["target"][-1], run["fire.complete"].any()) == (320, 100, False)
     assert run.at("temp", 6999) == pytest.approx(320, abs=0.5)
-    assert "the tier for programs has failed" in run.simulation.panel.annunciator.texts()[0]
+    assert "the tier for programs has failed" in run.alarms[0]
 
 
 RESUMES = BAND + 'power_fail = { resume_within = "10 min" }\n'
 
 
 def test_it_never_arms_by_itself_with_an_edit_that_was_not_applied(tmp_path):
-    kept = Keeping(fire(tmp_path, "1 min", more=RESUMES).simulation.panel).taken()
-    panel = simulate(tmp_path, "1 s", OVEN.replace("4.0", "40.0") + program(more=RESUMES)).simulation.panel
+    kept = Keeping(fire(tmp_path, "1 min", more=RESUMES).panel).taken()
+    panel = simulate(tmp_path, "1 s", OVEN.replace("4.0", "40.0") + program(more=RESUMES)).panel
     Keeping(panel).restore(kept, 5)
     desk = panel.tiers[ProgramDesk]
     assert not desk.recovering and "not applied" in desk.status()["fire"]["reason"]
 
 
 def test_one_that_its_failed_tier_has_aborted_is_not_resumed_from_an_older_save(tmp_path):
-    panel, file = fire(tmp_path, "1 min", more=RESUMES).simulation.panel, KeptFile(tmp_path)
+    panel, file = fire(tmp_path, "1 min", more=RESUMES).panel, KeptFile(tmp_path)
     file.save(Keeping(panel).taken())
     panel.tiers.fail("programs", ZeroDivisionError())
     file.save(Keeping(panel).taken())
-    panel = simulate(tmp_path, "1 s", OVEN + program(more=RESUMES)).simulation.panel
+    panel = simulate(tmp_path, "1 s", OVEN + program(more=RESUMES)).panel
     Keeping(panel).restore(KeptFile(tmp_path).kept, 5)
     assert panel.tiers[ProgramDesk].status()["fire"]["state"] == "aborted"
 

@@ -3,6 +3,7 @@
 import re
 import shutil
 import tomllib
+from itertools import takewhile
 
 import numpy as np
 import pytest
@@ -100,7 +101,8 @@ def test_the_predictions_models_are_those_that_identify_finds(tmp_path):
 def test_the_pages_tables_are_todays():
     page = (DOCS / "furnace.md").read_text().splitlines()
     for heading, _, *rows in (tables.summary(), tables.cases("suite"), tables.cases("unseen")):
-        for row, shown in zip(rows, page[page.index(heading) + 2 :], strict=False):
+        assert rows
+        for row, shown in zip(rows, takewhile(bool, page[page.index(heading) + 2 :]), strict=True):
             today, printed = ([float(x) for x in re.findall(r" (\d[\d.]*)", line)] for line in (row, shown))
             assert printed == pytest.approx(today, rel=0.05, abs=0.011), "run `python -m benchmarks.furnace`"
 

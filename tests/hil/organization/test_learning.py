@@ -62,8 +62,8 @@ def test_an_operation_that_keeps_failing_is_no_longer_chosen(tmp_path):
 
 @pytest.mark.parametrize(("edit", "first"), [("", "flat_out"), ("operations.flat_out.timeout = '1 h'", "gently")])
 def test_the_memory_is_kept_unless_the_operation_is_edited(tmp_path, edit, first):
-    kept = json.loads(json.dumps(Keeping(repeated(tmp_path, 8).simulation.panel).taken(), allow_nan=False))
-    panel = Baked(tmp_path, "1 s", edit, "").simulation.panel
+    kept = json.loads(json.dumps(Keeping(repeated(tmp_path, 8).panel).taken(), allow_nan=False))
+    panel = Baked(tmp_path, "1 s", edit, "").panel
     desk = panel.tiers.desks["tasks"]
     assert desk.preview("bake", {"heat": 400, "soak": 300}, False).result()["steps"][0]["operation"] == "gently"
     Keeping(panel).restore(kept, 60.0)

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from hil.errors import Failure
-from hil.records.record import Record, find_record
-from tests.support.command import EXAMPLES, Running, emulating, hil, hil_json
+from hil.runtime.kept_file import KeptFile
+from tests.support.command import EXAMPLES, Running, emulating, hil, hil_json, until
+from tests.support.records import recorded
 from tests.support.rigs import Simulated, scenario_file, step
 from tests.support.tasks import baking
 
@@ -53,16 +54,6 @@ def value(status, name):
     return status["signals"][name]["value"]
 
 
-def later(run, seconds):
-    now = run.until()["time"]
-    return run.until(lambda status: status["time"] > now + seconds)
-
-
-def ended(run):
-    run.signal("supervisor", signal.SIGTERM)
-    return run.result(0)
-
-
 def test_a_task_is_planned_given_watched_and_cancelled_by_the_command(tmp_path):
     data = tmp_path / "data"
     with Running(baking(tmp_path), data, "--emulate", "--speed", "600") as run:
@@ -77,7 +68,7 @@ def test_a_task_is_planned_given_watched_and_cancelled_by_the_command(tmp_path):
         text = hil("task", "bake", "heat=150", "soak=2 min", "--watch", "--data", data).stdout
         assert "soak       1 runs" in hil("task", "--data", data).stdout
         assert "soak: done in 2 min" in text and "bake is DONE" in text and "Entropy: organization" in text
-        ended(run)
+        run.stop()
     hil("replay", "last", "--data", data)
 
 
@@ -94,11 +85,11 @@ def test_the_loops_hold_while_a_dead_or_hung_worker_is_replaced(tmp_path, harm, 
                 run.command("task", name="note")
         status = run.until(lambda status: any(f"worker {fate}" in text for text in status["alarms"]))
         assert (status["state"], value(status, "target"), task_of(status)) == ("armed", 200, None)
-        assert later(run, 0.5)["scans"] > before["scans"]
+        assert run.later(0.5)["scans"] > before["scans"]
         assert value(status, "temp") == pytest.approx(200, abs=3)
         assert "note is DONE" in hil("task", "note", "--watch", "--data", data).stdout
         assert run.until(lambda status: not status["alarms"])["processes"]["worker"] != worker
-        assert ended(run)["trip"] is None
+        assert run.stop()["trip"] is None
 
 
 def test_the_loops_hold_when_the_desk_throws_and_a_live_change_brings_it_back(tmp_path):
@@ -110,11 +101,11 @@ def test_the_loops_hold_when_the_desk_throws_and_a_live_change_brings_it_back(tm
         run.command("set", name="spoil", value=1)
         run.command("task", name="bake")
         status = run.until(lambda status: any("the tier for tasks has failed" in text for text in status["alarms"]))
-        held, status = value(later(run, 5), "target"), later(run, 1200)
+        held, status = value(run.later(5), "target"), run.later(1200)
         assert (status["state"], value(status, "target"), value(status, "oven")) == ("armed", held, 0)
         assert "the tier for tasks has failed" in hil("task", "--data", data, status=1).stderr
         run.command("set", name="target", value=120)
-        assert value(later(run, 900), "temp") == pytest.approx(120, abs=2)
+        assert value(run.later(900), "temp") == pytest.approx(120, abs=2)
         run.command("set", name="spoil", value=0)
         hil("apply", baking(tmp_path, changes + "blocks.loop.kp = 2.1"), "--data", data)
         run.command("task", name="bake", parameters={"heat": 125})
@@ -128,15 +119,21 @@ def test_a_task_goes_on_through_live_changes_and_replays(tmp_path):
         run.reaches("armed")
         run.command("task", name="bake")
         for change in ("blocks.loop.kp = 3", "facts.new.when = 'temp > 5'\noperations.soak.until = 'new'"):
-            later(run, 20)
+            run.later(20)
             hil("apply", baking(tmp_path, slow + change), "--data", data)
-        status = later(run, 20)
+        status = run.later(20)
         assert [step["state"] for step in task_of(status)["steps"]] == ["running", "pending", "pending"]
         assert value(status, "target") == pytest.approx(20 + value(status, "task.time") / 60, abs=0.5)
         with pytest.raises(Failure, match="driven by the task bake"):
             run.command("set", name="target", value=50)
-        ended(run)
+        run.stop()
     hil("replay", "last", "--data", data)
+
+
+def saved_time(data):
+    """How long the task linger had run at the last save."""
+    kept = KeptFile(data).kept["desks"].get("tasks")
+    return kept["fields"]["clock"] if kept and kept["task"] and kept["task"]["name"] == "linger" else 0
 
 
 def test_after_a_crash_the_memory_is_there_and_the_task_is_held_on_an_unarmed_rig(tmp_path):
@@ -148,7 +145,7 @@ def test_after_a_crash_the_memory_is_there_and_the_task_is_held_on_an_unarmed_ri
             run.command("task", name="note")
             run.until(is_in("done"))
             run.command("task", name="linger")
-            later(run, 3)
+            until(lambda: saved_time(data) > 2, "a save of the task")
         with Running(rig, data, *options) as run:
             status = run.until(is_in("held"))
             assert status["state"] == "tripped" and value(status, "task.time") > 2
@@ -165,8 +162,8 @@ def test_the_pendulum_swings_up_rests_and_swings_up_again_live_at_its_real_rate(
                 run.command("task", name=order)
             status = run.until(lambda status, state=state: is_in(state)(status) or status["trip"])
             assert (status["trip"], status["mode"]) == (None, "emulated")
-        assert abs(value(later(run, 1), "th")) < 0.1
-        ended(run)
+        assert abs(value(run.later(1), "th")) < 0.1
+        run.stop()
 
 
 def test_the_pole_stays_up_through_an_edit_of_the_operation_that_balances_it(tmp_path):
@@ -174,10 +171,9 @@ def test_the_pole_stays_up_through_an_edit_of_the_operation_that_balances_it(tmp
     with Running(rig, data, "--emulate", "--arm", "--speed", "2") as run:
         run.until(is_in("keeping"))
         hil("apply", rig, "--set", "operations.balance.until=abs(th) < 0.2", "--data", data)
-        assert is_in("keeping")(later(run, 0.5))
-        ended(run)
-    with Record(find_record("last", data)) as record:
-        balancing = np.concatenate(list(record.blocks()))[:, record.columns.index("phase.balance")]
+        assert is_in("keeping")(run.later(0.5))
+        run.stop()
+    balancing = recorded(data)["phase.balance"]
     assert balancing[np.argmax(balancing) : -100].all()
 
 
@@ -193,8 +189,7 @@ def test_a_task_runs_the_same_in_simulation_and_over_the_wire(tmp_path):
     baking(tmp_path, 'operations.gently.fails = "temp > 150"')
     scenario, data = scenario_file(tmp_path, "20 min", step(5, task='name = "bake"')), tmp_path / "data"
     hil("run", tmp_path / "rig.toml", "--emulate", "--speed", "max", "--arm", "--scenario", scenario, "--data", data)
-    with Record(find_record("last", data)) as record:
-        wired = dict(zip(record.columns, np.concatenate(list(record.blocks())).T, strict=True))
+    wired = recorded(data)
     simulated = Simulated(scenario)
     assert simulated["oven.soak"].any()
     for name in ("oven", "target", "heat", "task.cost"):

@@ -22,7 +22,7 @@ foreign = { makes = "hot_@", set.target = "500 + task.else_@", cost = 1 }
 def test_a_task_is_planned_and_run_alike_whatever_the_letters_of_its_names(tmp_path, letter):
     text, name = TASKS.replace("@", letter), f"to_{letter}"
     run = simulate(tmp_path, "1 s", text, step(0.5, task=f'name = "heat", parameters."{name}" = 30'))
-    task = run.simulation.panel.tiers.status()["tasks"]["task"]
+    task = run.panel.tiers.status()["tasks"]["task"]
     offline = plan_offline(Rig.load(oven(tmp_path, text)), "heat", {name: "30"}, {})
     assert (task["state"], run["target"][-1], offline["unknown"]) == ("done", 230, [])
     for steps in (task["steps"], offline["steps"]):

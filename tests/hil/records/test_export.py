@@ -10,6 +10,7 @@ import pytest
 
 from hil import Client
 from hil.errors import Mistake
+from hil.records.export import write_csv
 from hil.records.record import Event
 from tests.support.command import Running, hil, hil_json, until
 from tests.support.records import START, write, writer_of
@@ -112,3 +113,17 @@ def test_the_api_gives_trends_and_two_downloads_at_a_time_from_its_own_folder_al
             assert run.status()["state"] == "monitoring"
             assert first.read().count(b"\n") == 1_000_001
         until(lambda: not refusal("table=events"), "a place that an abandoned download has left")
+
+
+def test_an_export_keeps_every_digit_and_an_old_file_survives_a_failed_one(tmp_path):
+    rows = np.random.default_rng(0).normal(size=(100, 3)) * [1e-300, 1, 1e300]
+    write_csv(path := tmp_path / "x.csv", "abc", [rows[:1], rows[1:]])
+
+    def failing():
+        yield rows[:5]
+        raise Mistake("damaged")
+
+    with pytest.raises(Mistake):
+        write_csv(path, "abc", failing())
+    assert (np.loadtxt(path, delimiter=",", skiprows=1) == rows).all()
+    assert list(tmp_path.iterdir()) == [path]

@@ -7,7 +7,7 @@ import pytest
 from hil.errors import Mistake
 from hil.records.history import History
 from hil.records.record import Record
-from tests.support.records import START, write, writer_of
+from tests.support.records import START, rows_of, write, writer_of
 
 SPIKE, BAD, GAP = 123_457, 200_003, range(250_000, 250_020)
 
@@ -61,7 +61,7 @@ def test_scans_committed_in_any_pieces_come_back_whole_and_bound_their_trend(tmp
         rows.append(write(writer, ticks, values[ticks]))
     with Record(tmp_path / "runs" / "one.sqlite") as record:
         write(writer, np.arange(30_000, 40_000), np.zeros(10_000))
-        assert np.array_equal(np.concatenate(list(record.blocks())), np.concatenate(rows))
+        assert np.array_equal(rows_of(record), np.concatenate(rows))
     writer.close()
     time, low, high = drawn(tmp_path, 0, 2999.9, 100)
     assert len(time) == 100 and (low.min(), high.max()) == (min(values.min(), low[-1]), max(values.max(), high[-1]))

@@ -1,4 +1,3 @@
-import signal
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,9 +7,9 @@ from hil import folders
 from hil.records.history import History
 from hil.records.pruning import Pruning
 from hil.records.record import Event, Record, find_record
-from hil.rig.retention import Retention, parse_retention
+from hil.rig.retention import Retention
 from tests.support.command import Running, hil, hil_json, until
-from tests.support.records import START, write, writer_of
+from tests.support.records import START, rows_of, write, writer_of
 from tests.support.rigs import oven
 
 HOUR = 3600.0
@@ -45,14 +44,14 @@ def test_an_age_deletes_old_runs_and_cuts_one_astride_it_but_spares_what_is_not_
     noisy(tmp_path, "recent", 3, START - 3 * HOUR).finish()
     path = tmp_path / "runs" / "recent.sqlite"
     with Record(path) as record:
-        before, size = np.concatenate(list(record.blocks())), path.stat().st_size
+        before, size = rows_of(record), path.stat().st_size
     with folders.notice(tmp_path, "busy", {}):
         events = pruned(tmp_path, Retention(age=HOUR), 0)
     assert left(tmp_path) == ["busy", "clockless", "emulated", "kiln", "recent"]
     assert "deleted run old" in events[0] and "part of run recent" in events[1]
     assert path.stat().st_size < size / 2 and not list(path.parent.glob("recent*-wal"))
     with Record(path) as record:
-        assert np.array_equal(np.concatenate(list(record.blocks())), before[72_000:])
+        assert np.array_equal(rows_of(record), before[72_000:])
         assert (record.scans, record.facts["deleted"]) == (36_000, {"until": 7199.9, "scans": 72_000})
         assert [event.text for event in record.events()] == ["hour 2"]
         assert next(record.journal(0))[:2] == (71_999, "snapshot")
@@ -69,16 +68,9 @@ def test_a_size_takes_the_oldest_first_and_never_the_running_tail(tmp_path):
     write(writer, np.arange(288_000, 298_000), np.ones(10_000))
     writer.finish()
     with Record(path) as record:
-        times = np.concatenate(list(record.blocks()))[:, 0]
+        times = rows_of(record)[:, 0]
         assert record.scans + record.facts["deleted"]["scans"] == 298_000
     assert np.array_equal(np.rint(times * 10), np.arange(287_400, 298_000))
-
-
-@pytest.mark.parametrize("wrong", [90, "90", "1 s", "0 GB", "-1 GB", "20 Gbit", [], ["1 d", "2 d"], True])
-def test_keep_is_an_age_a_size_or_both(wrong):
-    assert parse_retention(["90 d", "1.5 GB"]) == (90 * 86400, 1.5e9)
-    with pytest.raises(ValueError, match='such as "90 d"'):
-        parse_retention(wrong)
 
 
 @pytest.mark.long
@@ -91,8 +83,7 @@ def test_nothing_goes_until_keep_is_applied_and_then_a_long_run_stays_bounded_an
         hil("apply", oven(tmp_path, slow + 'rig.keep = "1 h"'), "--data", data)
         now = run.until()["time"]
         until(lambda: (hil_json("runs", "--data", data)["runs"][-1]["deleted"] or {"until": 0})["until"] > now + 100)
-        run.signal("supervisor", signal.SIGTERM)
-        run.result(0)
+        run.stop()
     assert len(left(data)) == 1 and "deleted run 0-old" in run.log
     with Record(find_record("last", data)) as record:
         assert HOUR <= record.last - record.first < 2 * HOUR

@@ -4,7 +4,6 @@ import contextlib
 import os
 import random
 import resource
-import signal
 import sqlite3
 import subprocess
 import threading
@@ -12,34 +11,28 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
 
 from hil import Client
 from hil.errors import Failure
-from hil.records import backlog, wall_clock
-from hil.records.record import Event, Record, find_record, record_paths
+from hil.records import wall_clock
+from hil.records.record import Record, find_record, record_paths
 from hil.records.recorder import Recorder
 from hil.rig.rig import Rig
 from hil.runtime.ring import Ring
 from hil.runtime.status import Status
-from tests.support.command import HIL, Running, hil, hil_json, until
+from tests.support.command import HIL, PATIENCE, Running, children_of, hil, hil_json, until
 from tests.support.outside import missing, needs
+from tests.support.plc_mishaps import SAFE
+from tests.support.records import rows_of
 from tests.support.rigs import oven
-from tests.support.watched_plc import HEARTBEAT, HEAT, TEMP, WatchedPlc
+from tests.support.watched_plc import HEARTBEAT, HEAT, TEMP
 
 RIG = """
 rig.period = "20 ms"
 devices.plc = {{ url = "{url}", grace = "5 s" }}
 outputs.heat.safe = 7
 """
-SAFE = 700
-
-
-@pytest.fixture
-def plc():
-    with WatchedPlc(temp=1000, heat=3000) as plc:
-        yield plc
 
 
 @pytest.fixture
@@ -62,10 +55,10 @@ def check_the_gap(run, data):
     now = run.until(lambda status: not status["alarms"], "the alarms' end")["time"]
     run.until(lambda status: status["time"] > now + 2)
     found = Client(data).get("/history", signal="temp", run="last", points=5000)
-    run.signal("supervisor", signal.SIGTERM)
-    assert run.process.wait() == 0
+    run.process.terminate()
+    assert run.process.wait(PATIENCE) == 0
     with Record(find_record("last", data)) as record:
-        times, events = np.concatenate(list(record.blocks()))[:, 0], record.events()
+        times, events = rows_of(record)[:, 0], record.events()
     [gap] = [event.text.split() for event in events if event.kind == "gap"]
     start, end = float(gap[3]), float(gap[7])
     assert end in times and not ((start <= times) & (times < end)).any() and times[-1] > now + 2
@@ -74,16 +67,6 @@ def check_the_gap(run, data):
     assert [event.text for event in events if event.kind == "set"] == ["target: 200 -> 150 °C"]
     again = hil_json("replay", "last", "--data", data)
     assert (again["same"], again["scans"]) == (True, len(times) - 1)
-
-
-def test_of_a_flood_of_events_that_cannot_be_written_the_first_and_latest_wait_and_the_rest_are_counted():
-    waiting = backlog.Backlog()
-    for number in range(30_000):
-        waiting.add(Event(number, 0, "note", ""))
-    events = waiting.take()
-    assert events.pop(backlog.MOST)[2:4] == ("gap", "20000 events from 5000 s to 24999 s were not recorded")
-    assert [event.time for event in events] == [*range(5000), *range(25_000, 30_000)]
-    assert waiting.take() == []
 
 
 def test_with_no_disk_few_live_changes_wait_and_a_clock_that_is_set_meanwhile_corrects_the_start(tmp_path, monkeypatch):
@@ -104,7 +87,7 @@ def test_with_no_disk_few_live_changes_wait_and_a_clock_that_is_set_meanwhile_co
             recorder.look()
             (tmp_path / "runs").unlink()
     with Record(tmp_path / "runs" / "one.sqlite") as record:
-        assert np.concatenate(list(record.blocks()))[:, 0].tolist() == [0, 1, 5, 6]
+        assert rows_of(record)[:, 0].tolist() == [0, 1, 5, 6]
         assert sorted(event.kind for event in record.events()) == ["alarm", "clear", "clock", "gap", "gap", "gap"]
         assert record.started == status.started == 1.8e9
 
@@ -168,7 +151,7 @@ def test_a_disk_that_is_full_at_the_start_does_not_keep_a_tripped_rig_from_its_s
                     until(lambda: not any("cannot be" in text for text in Client(disk).status()["alarms"]))
                     assert until(lambda: Client(disk).get("/history", signal="temp", run="last")["time"])
                 else:
-                    assert run.wait() == 1 and "No space left on device" in run.stdout.read()
+                    assert run.wait(PATIENCE) == 1 and "No space left on device" in run.stdout.read()
             finally:
                 run.terminate()
     assert set(plc.written(HEAT)) == {SAFE}
@@ -204,7 +187,7 @@ def test_after_a_kill_at_any_moment_the_record_opens_and_lacks_at_most_its_last_
             changer.start()
             # The new version's ring is mapped just before the swap.
             until(lambda: Path(f"/proc/{run.process.pid}/maps").read_text().count("hil-ring") > 1, "the swap")
-        scan = [os.pidfd_open(int(pid)) for pid in children_of(run.process.pid)]
+        scan = list(map(os.pidfd_open, children_of(run.process.pid)))
         run.children |= {f"child {n}": descriptor for n, descriptor in enumerate(scan)}
         time.sleep(share * {"start": 0.02, "first second": 1, "later": 6, "change": 1.5}[moment] + (moment == "later"))
         run.process.kill()
@@ -219,7 +202,3 @@ def test_after_a_kill_at_any_moment_the_record_opens_and_lacks_at_most_its_last_
     assert not lacking or killed - lacking[0] <= 1
     hil("report", "last", "--data", data)
     assert not readings or hil_json("replay", "last", "--data", data)["same"]
-
-
-def children_of(pid):
-    return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()

@@ -2,21 +2,18 @@ import contextlib
 import csv
 import os
 import re
-import shlex
 import signal
 import sqlite3
-import tracemalloc
 
 import numpy as np
 import pytest
 
 from hil.errors import Mistake
-from hil.records.export import write_csv
 from hil.records.record import Record, find_record
-from hil.records.trends import BUCKETS, thinned
 from hil.records.writer import RecordWriter
 from tests.support.command import Running, hil, hil_json
-from tests.support.outside import ROOT, needs
+from tests.support.console import chromium
+from tests.support.records import rows_of
 from tests.support.rigs import OVEN, oven, scenario_file, step
 
 MARKUP = "</script><img src=x onerror=document.title='ran'><b>"
@@ -75,13 +72,9 @@ def test_a_result_is_never_written_over_a_rig_file(tripped_run, command):
 
 @pytest.mark.long
 def test_a_report_draws_its_plots_with_no_network_and_keeps_users_text_as_text(tripped_run):
-    from playwright.sync_api import sync_playwright
-
     folder, run = tripped_run
     report, requests, errors = hil_json("report", run, "--data", folder)["report"], [], []
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-    chromium = needs("chromium")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=quiet) as browser:
+    with chromium() as browser:
         page = browser.new_page(offline=True)
         page.on("request", lambda request: requests.append(request.url))
         page.on("pageerror", lambda error: errors.append(error))
@@ -106,7 +99,7 @@ def test_after_a_kill_the_record_opens_whole_up_to_its_last_commit_and_says_that
         run.signal("supervisor", signal.SIGKILL)
         run.process.wait()
     with Record(find_record("last", run.data)) as record:
-        summary, times = record.summary(), np.concatenate(list(record.blocks()))[:, 0]
+        summary, times = record.summary(), rows_of(record)[:, 0]
     assert summary["outcome"] == "interrupted"
     assert summary["scans"] == len(times) > 20 and (np.diff(times) > 0).all()
 
@@ -120,40 +113,3 @@ def test_a_record_from_a_later_release_or_that_is_no_record_is_refused(tmp_path)
     path.write_bytes(os.urandom(5000))
     with pytest.raises(Mistake, match="not a record"):
         Record(path)
-
-
-def test_an_export_keeps_every_digit_and_an_old_file_survives_a_failed_one(tmp_path):
-    rows = np.random.default_rng(0).normal(size=(100, 3)) * [1e-300, 1, 1e300]
-    write_csv(path := tmp_path / "x.csv", "abc", [rows[:1], rows[1:]])
-
-    def failing():
-        yield rows[:5]
-        raise Mistake("damaged")
-
-    with pytest.raises(Mistake):
-        write_csv(path, "abc", failing())
-    assert (np.loadtxt(path, delimiter=",", skiprows=1) == rows).all()
-    assert list(tmp_path.iterdir()) == [path]
-
-
-def test_thinning_a_long_run_keeps_a_spike_and_a_bad_scan_in_little_memory():
-    def blocks():
-        for start in range(0, 2_000_000, 1000):
-            time = np.arange(start, start + 1000.0)
-            yield np.column_stack([time, np.select([time == 777_777, time == 999_999], [99, np.nan], 1)])
-
-    tracemalloc.start()
-    rows = thinned(blocks(), 2_000_000, [0, 1])
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert len(rows) <= 3 * BUCKETS and peak < 2e6
-    assert (np.nanmax(rows[:, 1]), np.isnan(rows[:, 1]).sum(), rows[-1, 0]) == (99, 1, 1_999_999)
-
-
-@pytest.mark.long
-def test_the_commands_and_the_key_of_the_records_page_work(tripped_run, tmp_path):
-    page = (ROOT / "docs" / "records.md").read_text()
-    for line in re.findall(r"^\$ hil (.*)", page, re.M):
-        hil(*shlex.split(line), "--data", tripped_run[0], cwd=tmp_path)
-    assert {path.name for path in tmp_path.iterdir()} == {"run.csv", "events.csv", "heat.parquet"}
-    hil("check", oven(tmp_path, re.findall(r"```toml\n(.*?)```", page, re.S)[0]))

@@ -3,7 +3,7 @@ import pytest
 
 from hil.errors import Mistake
 from hil.rig.rig import Rig
-from tests.support.rigs import Simulated, oven, scenario_file, step
+from tests.support.rigs import oven, scenario_file, step
 from tests.support.serial_lines import cart
 from tests.support.stands import Played
 
@@ -67,9 +67,7 @@ def test_a_dead_unit_does_not_trip_a_group_that_uses_only_the_live_one(tmp_path,
 def test_units_that_share_an_echoing_line_in_lock_step_are_the_simulation_bit_for_bit(tmp_path, url):
     two_units(tmp_path, url, *["baud = 115200\necho = true"] * 2)
     scenario = scenario_file(tmp_path, "10 s", step(4, command="disarm") + step(6, command="arm"))
-    played = Played(scenario)
-    for name, values in Simulated(scenario).signals.items():
-        np.testing.assert_array_equal(played[name], values, name)
+    Played(scenario).assert_as_simulated()
 
 
 @pytest.mark.parametrize("url", [PORT, GATEWAY])

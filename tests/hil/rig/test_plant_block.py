@@ -1,5 +1,3 @@
-import signal
-
 import numpy as np
 import pytest
 
@@ -73,8 +71,7 @@ def test_a_plcs_own_loop_holds_the_plant_that_a_rig_stands_in_for(tmp_path):
             run.reaches("armed")
             # 2 %/°C of 6 kW meets the losses at 196.2 °C.
             until(lambda: sum(abs(raw - 1962) <= 2 for raw in plc.written(0)[-20:]) == 20, "the oven to settle")
-            run.signal("supervisor", signal.SIGTERM)
-            run.result(0)
+            run.stop()
     assert plc.written(0)[0] < 250 and plc.holding[0] == 14000
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.command import Running, until
 from tests.support.rigs import oven
-from tests.support.watched_plc import HEARTBEAT, WatchedPlc
+from tests.support.watched_plc import HEARTBEAT
 
 # Safe is not zero, so that neither a reboot nor a cleared register can pass for our write.
 QUICK = """
@@ -13,13 +13,6 @@ devices.plc = {{ url = "{url}", grace = "1 s", timeout = "500 ms" }}
 blocks.loop.ti = "20 s"
 outputs.heat.safe = 7
 """
-
-
-@pytest.fixture
-def plc():
-    """At 100 °C, with something else holding the heater at 30 %."""
-    with WatchedPlc(temp=1000, heat=3000) as plc:
-        yield plc
 
 
 @pytest.fixture

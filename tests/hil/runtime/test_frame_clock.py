@@ -8,8 +8,9 @@ import pytest
 from hil.runtime.frame_clock import FrameClock
 from hil.runtime.ticker import Ticker
 from plant_emulators.serial.firmware import Firmware
-from tests.support.rigs import Simulated, scenario_file, step
-from tests.support.serial_lines import BINARY_CART, TEXT_CART, cart, in_lock_step, line, now
+from tests.support.lock_step import in_lock_step, now
+from tests.support.rigs import scenario_file, step
+from tests.support.serial_lines import BINARY_CART, TEXT_CART, cart, line
 from tests.support.stands import Played
 
 STEPS = (
@@ -34,14 +35,13 @@ FALLEN = '[interlocks.fallen]\nwhen = "abs(th) > 0.6"'
 def test_a_stream_in_lock_step_is_the_simulation_bit_for_bit(tmp_path, device, rig):
     cart(tmp_path, device, rig, more=FALLEN)
     scenario = scenario_file(tmp_path, "1 s", STEPS)
-    simulated, played = Simulated(scenario), Played(scenario)
+    played = Played(scenario)
     assert played.result["problems"] == []
     assert np.abs(played["x"]).max() > 32768e-6
     assert played.between("plant.stop", 0.5, 0.55).all()
     assert not played.between("plant.stop", 0.56, 0.7).any()
     assert played["plant.stop"][-1] == ("stop" in device)
-    for name, values in simulated.signals.items():
-        np.testing.assert_array_equal(played[name], values, name)
+    played.assert_as_simulated()
 
 
 def test_when_frames_cease_the_rig_trips_at_its_grace_and_the_device_stops_by_itself(tmp_path):

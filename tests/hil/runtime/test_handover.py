@@ -7,8 +7,9 @@ import pytest
 from pymodbus.client import ModbusTcpClient
 
 from hil.errors import Failure
-from hil.records.record import Record, find_record
 from tests.support.command import EXAMPLES, Running, emulating, hil, hil_json, until
+from tests.support.plc_mishaps import SAFE, kill_both
+from tests.support.records import recorded
 from tests.support.rigs import Simulated, scenario_file, step
 from tests.support.watched_plc import HEARTBEAT, HEAT, TEMP
 
@@ -33,8 +34,7 @@ def test_a_hot_oven_is_taken_over_and_handed_back_with_no_step(tmp_path):
     scenario = scenario_file(tmp_path, "12 min", THERE_AND_BACK, rig=RIG)
     check_there_and_back(Simulated(scenario).signals)
     run = hil_json("run", RIG, "--emulate", "--speed", "max", "--scenario", scenario, "--data", tmp_path)["run"]
-    with Record(find_record(run, tmp_path)) as record:
-        check_there_and_back(dict(zip(record.columns, np.concatenate(list(record.blocks())).T, strict=True)))
+    check_there_and_back(recorded(tmp_path, run))
 
 
 def test_a_panel_controller_runs_its_own_pid_to_the_setpoint_that_we_write(tmp_path):
@@ -71,7 +71,7 @@ def test_killing_us_leaves_the_oven_under_the_plcs_control(tmp_path, victims):
         assert 17 < min(heats) <= max(heats) < 27
 
 
-REQUEST, GRANTED, SAFE = 50, 51, 700
+REQUEST, GRANTED = 50, 51
 BY_REGISTERS = ("--set", 'devices.plc.handover={ request = "holding:50", granted = "holding:51" }')
 
 
@@ -137,10 +137,7 @@ def test_a_device_that_never_grants_refuses_the_arming_and_is_left_as_it_was(sta
 
 @pytest.mark.long
 def test_a_start_that_is_tripped_leaves_alone_a_device_that_has_not_granted(taken_over, rig, plc):
-    for number in (signal.SIGSTOP, signal.SIGKILL):
-        for victim in ("supervisor", "scan"):
-            taken_over.signal(victim, number)
-    taken_over.process.wait()
+    kill_both(taken_over)
     plc.before = lambda _: plc.holding.update({GRANTED: 0})
     before = len(plc.writes)
     stop = 'devices.plc.on_disarm=[{ address = "holding:7", type = "uint16", value = 1 }]'

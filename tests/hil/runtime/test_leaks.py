@@ -2,16 +2,12 @@
 
 import asyncio
 import gc
-import os
 import weakref
 
 import pytest
 
-from hil.rig.rig import Rig
-from hil.runtime.ring import Ring
 from hil.runtime.slack import Slack
 from tests import soak
-from tests.support.rigs import oven
 
 
 class Version:
@@ -30,14 +26,6 @@ def test_an_earlier_version_is_freed_if_a_period_has_room_for_that(period, is_fr
         assert (earlier() is None) == is_freed
     finally:
         gc.unfreeze()
-
-
-def test_the_ring_of_an_earlier_version_gives_all_its_memory_back(tmp_path):
-    first = Ring.of(rig := Rig.load(oven(tmp_path)))
-    before = os.fstat(first.descriptor).st_blocks
-    first.after(rig, first.end).release()
-    assert os.fstat(first.descriptor).st_blocks == before
-    first.close()
 
 
 @pytest.mark.long

@@ -8,12 +8,7 @@ import pytest
 
 from hil.errors import Failure
 from tests.support.command import until
-from tests.support.plc_mishaps import (
-    SOON,
-    kill_both,
-    made_safe,
-    mend,
-)
+from tests.support.plc_mishaps import SOON, kill_both, made_safe, mend
 from tests.support.watched_plc import HEARTBEAT
 
 pytestmark = pytest.mark.long

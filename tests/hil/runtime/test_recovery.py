@@ -51,10 +51,6 @@ class Kiln:
     def shows(self, state):
         return self.run.until(lambda status: program(status).get("state") == state, state)
 
-    def stop(self, status):
-        self.run.signal("supervisor", signal.SIGTERM)
-        return self.run.result(status)
-
     def history(self):
         runs = hil_json("runs", "--data", self.data)["runs"]
         return [(run["outcome"], *(program["outcome"] for program in run["programs"])) for run in runs]
@@ -82,9 +78,9 @@ def test_within_its_policy_it_arms_by_itself_and_soaks_for_what_was_left(firing)
     assert left - 1 < soak_left(status) < left + 2.2
     assert "fire resumed: after an outage" in str(kiln.shows("complete")["alarms"])
     kiln.run.reaches("monitoring")
-    assert kiln.stop(0)["programs"] == {"fire": "complete"}
+    assert kiln.run.stop()["programs"] == {"fire": "complete"}
     assert [run[1] for run in kiln.history()] == ["unfinished", "complete"]
-    assert hil_json("replay", "last", "--data", kiln.data)
+    assert hil_json("replay", "last", "--data", kiln.data)["same"]
 
 
 def test_a_second_death_within_the_hour_leaves_it_held_for_an_operator(firing):
@@ -99,7 +95,7 @@ def test_a_second_death_within_the_hour_leaves_it_held_for_an_operator(firing):
     until(lambda: attempt(kiln.run, "arm"), "arming")
     kiln.run.command("program", action="resume")
     kiln.run.until(lambda status: 0 < soak_left(status) < left - 0.5, "the soak to go on")
-    assert kiln.stop(0)["programs"] == {"fire": "unfinished"}
+    assert kiln.run.stop()["programs"] == {"fire": "unfinished"}
     assert kiln.history()[-1] == ("ended, with fire unfinished", "unfinished")
 
 
@@ -146,7 +142,7 @@ def test_after_too_long_an_outage_it_is_aborted_and_nothing_shows_it_as_complete
     assert status["signals"]["target"]["value"] == 0
     shown = hil("status", "--data", kiln.data, status=1).stdout
     until(lambda: attempt(kiln.run, "reset"), "a reset")
-    result = kiln.stop(1)
+    result = kiln.run.stop(1)
     assert result["programs"] == {"fire": "aborted"}
     assert result["problems"][0].startswith("fire was aborted in segment 1 of 1, after an outage of")
     assert kiln.history() == [("interrupted", "unfinished"), ("failed", "aborted")]

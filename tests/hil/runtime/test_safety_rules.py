@@ -1,7 +1,6 @@
 """Arming, and what trips when a link or a sensor fails: watched from the PLC's side, with real processes and time."""
 
 import itertools
-import signal
 
 import pytest
 
@@ -35,8 +34,7 @@ def test_monitoring_writes_nothing_whatever_goes_wrong(start, plc):
     plc.reboot()
     plc.sees_requests(30)
     run.command("disarm")
-    run.signal("supervisor", signal.SIGTERM)
-    assert run.result(0)["state"] == "monitoring"
+    assert run.stop()["state"] == "monitoring"
     assert plc.writes == []
 
 

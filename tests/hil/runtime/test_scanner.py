@@ -1,11 +1,9 @@
 import threading
 
-import numpy as np
 import pytest
 
-from hil.records.record import Record, find_record
-from hil.runtime.ring import Ring
 from tests.support.command import Running, until
+from tests.support.records import recorded
 from tests.support.rigs import oven
 from tests.support.watched_plc import HEAT, WatchedPlc
 
@@ -43,21 +41,6 @@ def test_a_device_that_is_down_at_the_start_is_retried_with_a_back_off_and_then_
             assert 5 <= plc.connections <= 12 + seconds / 2
             plc.cut = False
             run.until(lambda status: status["signals"]["temp"]["value"] == 100)
-            run.process.terminate()
-            result = run.result(0)
-    with Record(find_record("last", run.data)) as record:
-        times = np.concatenate(list(record.blocks()))[:, 0]
+            result = run.stop()
+    times = recorded(run.data)["time"]
     assert (len(times), round(times[-1] * 100) + 1) == (result["scans"], result["scans"] + result["missed"])
-
-
-def test_a_full_ring_keeps_what_is_unrecorded_and_still_shows_the_newest_scan():
-    ring = Ring(columns=1, period=0.1)
-    for scan in range(130):
-        ring.rows[row := ring.free_row()] = scan
-        ring.filled(row)
-    assert (ring.waiting().ravel().tolist(), ring.newest()[0]) == (list(range(100)), 129)
-    ring.take(100)
-    ring.rows[row := ring.free_row()] = 130
-    ring.filled(row)
-    assert ring.waiting().ravel().tolist() == [130]
-    ring.close()

@@ -14,11 +14,12 @@ from hil.runtime.live import Live
 from hil.runtime.ring import Ring
 from hil.runtime.ticker import Ticker
 from tests.support.command import hil
+from tests.support.plc_mishaps import SAFE
 from tests.support.rigs import oven, scenario_file, step
 from tests.support.stands import Played
 from tests.support.watched_plc import HEARTBEAT, HEAT, TEMP, WatchedPlc
 
-SAFE, FAN, COMMAND, REQUEST, GRANTED = 700, 4, 7, 50, 51
+FAN, COMMAND, REQUEST, GRANTED = 4, 7, 50, 51
 # No timer runs out by itself at this period, however busy the machine is.
 SLOW = 'rig.period = "1 min"\noutputs.heat.safe = 7\noutputs.heat.device = "plc"\ndevices.plc.url = "{url}"\n'
 ORDERS = """
@@ -99,11 +100,6 @@ def play(plc, tmp_path):
     return lambda changes="": lambda script: asyncio.run(run(changes, script))
 
 
-def sent(plc):
-    found, plc.writes = [write[1:] for write in plc.writes], []
-    return found
-
-
 def test_the_scan_that_trips_after_a_reconnection_does_not_start_the_device(play, plc):
     @play(ORDERS)
     async def _(rig):
@@ -119,9 +115,9 @@ def test_a_device_is_told_to_stop_only_after_the_safe_values_of_all_its_groups(p
     @play(ORDERS + AIR)
     async def _(rig):
         await rig.arm()
-        sent(plc)
+        plc.take_writes()
         await rig.states.disarm()
-        writes = sent(plc)
+        writes = plc.take_writes()
         assert set(writes[:2]) == {(HEAT, SAFE), (FAN, 1)} and writes[2:4] == [(COMMAND, 2), (HEARTBEAT, 0)]
 
 
@@ -139,7 +135,10 @@ def test_a_group_that_is_reset_during_a_cycle_is_not_written_in_the_rest_of_it(p
 
         plc.before, plc.writes = reset_before_replying, []
         await rig.scan()
-        assert (rig.state(second), sent(plc)) == ("monitoring", [{"main": (HEAT, SAFE), "air": (FAN, 1)}[first]])
+        assert (rig.state(second), plc.take_writes()) == (
+            "monitoring",
+            [{"main": (HEAT, SAFE), "air": (FAN, 1)}[first]],
+        )
 
 
 def test_a_period_that_finds_safe_values_on_their_way_still_has_its_inputs_read(play, plc):

@@ -15,7 +15,7 @@ class Sent(list):
 
 def test_only_the_loop_that_has_changed_goes_up_and_the_supervisor_still_knows_them_all(tmp_path):
     (tmp_path / "s.toml").write_text(f'rig = "{EXAMPLES}/shared-limit/rig.toml"\nduration = "5 s"')
-    panel, sent = Simulated(tmp_path / "s.toml").simulation.panel, Sent()
+    panel, sent = Simulated(tmp_path / "s.toml").panel, Sent()
     upstairs, name = Upstairs(panel, sent, False), next(iter(panel.tiers.status()["loops"]))
     upstairs.restore({"setpoints": {}, "learned": {}, "desks": {}}, 0.0)
     panel.tiers.changed = True

@@ -3,6 +3,7 @@ import itertools
 
 import pytest
 
+from hil.runtime.timer import Timer
 from hil.runtime.vigil import Vigil
 
 
@@ -17,7 +18,11 @@ async def polls(due, on_third=lambda _: None):
 
     vigil = Vigil(5, lambda: next(clock), poll)
     vigil.expect(due)
-    await asyncio.sleep(0.01)
+    # Timers that are due at once fire in the order of their times, so this one is the later.
+    later = asyncio.Event()
+    (timer := Timer(lambda _: later.set())).set(due)
+    await later.wait()
+    timer.close()
     vigil.close()
     return len(seen)
 

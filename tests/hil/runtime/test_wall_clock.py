@@ -1,7 +1,6 @@
 """Steps of the wall clock under real processes. libfaketime moves it for them alone, and leaves the other clocks."""
 
 import json
-import signal
 import time
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,6 +11,7 @@ import pytest
 from hil.records.record import Record, find_record
 from tests.support.command import EXAMPLES, Running, hil_json
 from tests.support.outside import missing
+from tests.support.records import signals_of
 
 DAY = 86400
 RAMP = """
@@ -56,15 +56,13 @@ def test_steps_and_summer_time_disturb_no_scan_program_or_record(tmp_path, set_c
         for number, offset in enumerate([DAY, -DAY, *changes, 0]):
             set_clock(offset - time.time() - 1 if offset in changes else offset)
             run.command("mode", loop="heat", mode="auto" if number % 2 else "manual")
-            now = run.until()["time"]
-            status = run.until(lambda status, now=now: status["time"] > now + 2.5)
+            status = run.later(2.5)
             assert (status["state"], status["alarms"]) == ("armed", [])
         assert status["time"] - first == pytest.approx(time.monotonic() - began, abs=5)
-        run.signal("supervisor", signal.SIGTERM)
-        run.result(0)
+        run.stop()
         assert "2031-03-30 01:59:" in run.log or "2031-03-30 03:00:" in run.log
     with Record(find_record("last", data)) as record:
-        signals = dict(zip(record.columns, np.concatenate(list(record.blocks())).T, strict=True))
+        signals = signals_of(record)
         events = list(record.events())
     steps = np.diff([event.wall for event in events])
     assert steps.max() > 0.9 * DAY and steps.min() < -0.9 * DAY, "the processes saw no step"

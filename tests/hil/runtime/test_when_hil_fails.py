@@ -11,16 +11,8 @@ from pathlib import Path
 import pytest
 
 from hil.errors import Failure
-from tests.support.command import HIL, hil, hil_json, until
-from tests.support.plc_mishaps import (
-    SAFE,
-    SOON,
-    has_ended,
-    kill_both,
-    made_safe,
-    mend,
-    overheat,
-)
+from tests.support.command import HIL, children_of, hil, hil_json, until
+from tests.support.plc_mishaps import SAFE, SOON, has_ended, kill_both, made_safe, mend, overheat
 from tests.support.watched_plc import HEARTBEAT, HEAT
 
 pytestmark = pytest.mark.long
@@ -98,8 +90,7 @@ def test_a_scan_that_wakes_from_a_gap_trips_before_it_writes(armed, plc):
 
 def test_ending_with_the_link_down_names_what_is_unconfirmed_and_the_next_start_makes_it_safe(armed, start, plc):
     plc.cut_link()
-    armed.signal("supervisor", signal.SIGTERM)
-    assert "heat on plc" in armed.result(1)["unconfirmed"][0]
+    assert "heat on plc" in armed.stop(1)["unconfirmed"][0]
     mend(plc)
     assert start().until()["state"] == "tripped"
     made_safe(plc)
@@ -111,7 +102,10 @@ def test_after_a_power_cut_the_next_start_is_tripped_and_arm_does_not_reset(arme
     result = hil_json("run", rig, "--arm", "--for", "1 min", "--data", armed.data, status=1)
     assert (result["state"], result["trip"]) == ("tripped", "the last run ended while armed")
     made_safe(plc)
-    assert hil_json("run", rig, "--emulate", "--speed", "max", "--arm", "--for", "1 s", "--data", armed.data)
+    assert (
+        hil_json("run", rig, "--emulate", "--speed", "max", "--arm", "--for", "1 s", "--data", armed.data)["trip"]
+        is None
+    )
     assert hil_json("run", rig, "--for", "1 s", "--data", armed.data, status=1)["state"] == "tripped"
 
 
@@ -150,8 +144,7 @@ def test_a_full_disk_only_alarms_and_once_it_has_room_the_end_is_saved(armed, st
     made_safe(plc)
     armed.until(lambda status: "state cannot be saved" in str(status["alarms"]), "an alarm", SOON)
     resource.prlimit(armed.process.pid, resource.RLIMIT_FSIZE, (room, room))
-    armed.signal("supervisor", signal.SIGTERM)
-    armed.result(0)
+    armed.stop()
     assert start().until()["state"] == "monitoring"
 
 
@@ -176,7 +169,7 @@ def test_a_signal_ends_a_start_whose_scan_hangs_before_its_first_beat(start):
             return any("eventpoll" in str(path.readlink()) for path in Path(f"/proc/{scan}/fd").iterdir())
 
     run = start("--arm")
-    scan = int(until(Path(f"/proc/{run.process.pid}/task/{run.process.pid}/children").read_text))
+    (scan,) = until(lambda: children_of(run.process.pid), "the scan process")
     run.children = {"supervisor": os.pidfd_open(run.process.pid), "scan": os.pidfd_open(scan)}
     run.signal("supervisor", signal.SIGSTOP)
     until(has_loaded, "the scan's event loop")

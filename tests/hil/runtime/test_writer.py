@@ -56,45 +56,40 @@ def cycles(plc, tmp_path):
         yield lambda changes: Cycles(runner, oven(tmp_path, head + changes))
 
 
-def sent(plc):
-    found, plc.writes = [write[1:] for write in plc.writes], []
-    return found
-
-
 def test_orders_go_once_in_order_before_the_first_output_and_after_the_safe_value(plc, cycles):
     link = cycles(ORDERS)
-    assert sent(plc) == []
+    assert plc.take_writes() == []
     link.run(10, 11, duty=Duty.LIVE)
-    assert sent(plc) == [(7, 1), (7, 0x401), (HEAT, 10), (HEAT, 11)]
+    assert plc.take_writes() == [(7, 1), (7, 0x401), (HEAT, 10), (HEAT, 11)]
     plc.drop_connections()
     link.run(12, 13, 14)
-    assert sent(plc) == [(7, 1), (7, 0x401), (HEAT, 13), (HEAT, 14)]
+    assert plc.take_writes() == [(7, 1), (7, 0x401), (HEAT, 13), (HEAT, 14)]
     link.run(0, 0, duty=Duty.SAFE)
-    assert sent(plc)[:3] == [(HEAT, 0), (7, 0xFFFF), (HEAT, 0)]
+    assert plc.take_writes()[:3] == [(HEAT, 0), (7, 0xFFFF), (HEAT, 0)]
     plc.drop_connections()
     link.run(0, 0, 0)
-    assert [write for write in sent(plc) if write != (HEAT, 0)] == [(7, 0xFFFF)]
+    assert [write for write in plc.take_writes() if write != (HEAT, 0)] == [(7, 0xFFFF)]
 
 
 def test_no_output_is_written_until_the_orders_are_confirmed(plc, cycles):
     link = cycles(ORDERS)
     plc.before = lambda pdu: pdu.endswith(b"\x04\x01") and b"\x86\x06"
     link.run(10, 11, duty=Duty.LIVE)
-    assert sent(plc) == [(7, 1)]
+    assert plc.take_writes() == [(7, 1)]
     plc.before = lambda _: None
     link.run(12)
-    assert sent(plc) == [(7, 0x401), (HEAT, 12)]
+    assert plc.take_writes() == [(7, 0x401), (HEAT, 12)]
 
 
 def test_a_persistent_output_is_written_only_when_the_device_holds_something_else(plc, cycles):
     link = cycles("[outputs.heat]\npersistent = true")
     link.run(3000, 3000, 50, 50, 50, duty=Duty.LIVE)
-    assert sent(plc) == [(HEAT, 50)]
+    assert plc.take_writes() == [(HEAT, 50)]
     link.run(0, 0, 0, duty=Duty.SAFE)
-    assert sent(plc) == [(HEAT, 0)]
+    assert plc.take_writes() == [(HEAT, 0)]
     plc.holding[HEAT] = 50
     link.run(0, 0)
-    assert sent(plc) == [(HEAT, 0)]
+    assert plc.take_writes() == [(HEAT, 0)]
 
 
 def test_a_device_that_clamps_a_persistent_value_is_not_worn_out_by_it(plc, cycles):
@@ -102,7 +97,7 @@ def test_a_device_that_clamps_a_persistent_value_is_not_worn_out_by_it(plc, cycl
     plc.before = lambda _: plc.holding.update({HEAT: 40})
     link.run(*[50] * 20, duty=Duty.LIVE)
     link.run(*[0] * 20, duty=Duty.SAFE)
-    assert sent(plc) == [(HEAT, 50), (HEAT, 0)]
+    assert plc.take_writes() == [(HEAT, 50), (HEAT, 0)]
 
 
 def test_a_persistent_output_changes_once_a_minute_at_most_but_goes_safe_at_once(tmp_path):

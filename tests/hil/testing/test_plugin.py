@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import hil
-from tests.support.command import EXAMPLES, PATIENCE, until
+from tests.support.command import EXAMPLES, PATIENCE, children_of, started, until
 from tests.support.manual import fenced
 
 OVEN = EXAMPLES / "oven" / "rig.toml"
@@ -129,11 +129,9 @@ def test_killed_pytest_leaves_no_process_behind_whether_idle_or_busy(tmp_path):
         "    pathlib.Path('started').touch()\n"
         "    oven.run('1000 h')\n"
     )
-    with subprocess.Popen([*PYTEST, "--basetemp", "scratch"], cwd=tmp_path, stdout=subprocess.DEVNULL) as process:
+    with started(*PYTEST, "--basetemp", "scratch", cwd=tmp_path, stdout=subprocess.DEVNULL) as process:
         until((tmp_path / "started").exists, "the rigs")
-        with open(f"/proc/{process.pid}/task/{process.pid}/children") as children:  # noqa: PTH123
-            hosts = [os.pidfd_open(int(pid)) for pid in children.read().split()]
-        process.kill()
+        hosts = list(map(os.pidfd_open, children_of(process.pid)))
     assert len(hosts) == 2
     for host in hosts:
         assert select.select([host], [], [], PATIENCE)[0]

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from hil.rig.rig import Rig
+from tests.support.in_process import command
 from tests.support.linear_loops import LinearLoop, simc
 from tests.support.outside import shared_data
-from tests.support.tuning import command
 
 
 def plants():

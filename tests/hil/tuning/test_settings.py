@@ -9,8 +9,9 @@ from controllers.execution.fuzzy.formats import read_system
 from hil.errors import Mistake
 from hil.tuning.documents import rule_weights, table_cells
 from tests.support.command import EXAMPLES
+from tests.support.in_process import command
 from tests.support.rigs import Simulated
-from tests.support.tuning import command, short_oven, tuner_of
+from tests.support.tuning import short_oven, tuner_of
 
 SYSTEM = '''
 # Three rules.

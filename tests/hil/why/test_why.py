@@ -12,7 +12,7 @@ from tests.support.zones import played, rule, setpoints
 
 
 def why(run, name=None):
-    answer = run.simulation.panel.obey(Why(name=name))
+    answer = run.panel.obey(Why(name=name))
     return list(lines(json.loads(json.dumps(answer, allow_nan=False))))
 
 
@@ -121,8 +121,7 @@ def test_a_live_rig_answers_and_keeps_its_rules_through_a_change(tmp_path):
         hil("apply", rig, *data)
         assert target()["value"] == 210
         hil("why", "nothing", *data, status=2)
-        run.process.terminate()
-        run.process.wait()
+        run.stop()
     hil("replay", "last", *data)
 
 
@@ -139,7 +138,7 @@ def test_a_live_rig_says_what_stood_in_the_way_of_arming(tmp_path):
 
 
 def test_a_fast_rig_works_out_one_reason_after_each_scan(tmp_path):
-    panel = simulate(tmp_path, "1 s", 'rig.period = "5 ms"').simulation.panel
+    panel = simulate(tmp_path, "1 s", 'rig.period = "5 ms"').panel
     whole, upstairs = panel.obey(Why(name="heat")), Upstairs(panel, None, True)
     answer, scans = panel.obey(Why(name="heat")), 0
     while not answer.done():

@@ -17,7 +17,8 @@ from plant_emulators.listening import ANY_PORT
 from plant_emulators.opcua.tcp import VirtualServer
 from plant_emulators.plc import Cabinet
 from plant_emulators.server import Served
-from tests.support.opcua import PLAIN, WITH_USER, ByHand, equipment, lock_step
+from tests.support.lock_step import lock_step
+from tests.support.opcua import PLAIN, WITH_USER, ByHand, equipment
 
 TAGS = """
 heartbeat = "ns=4;i=7"

@@ -14,7 +14,7 @@ from controllers.execution.fuzzy.layout import parameter_places
 from controllers.execution.program import Program
 from controllers.execution.tracking import Outcome, Tracking
 from tests.support.bench import Bench, block
-from tests.support.fuzzy import ball_tracker, from_manual, manual_text
+from tests.support.fuzzy import MANUAL, ball_tracker, from_manual
 
 BALL = [
     [4, 3.5, 4, 4, 1, 0, -1],
@@ -66,7 +66,7 @@ def test_another_rule_base_compiles_nothing():
 
 @pytest.mark.parametrize("resolution", ["", "resolution = 800"])
 def test_sets_weights_and_conclusions_can_be_tuned_in_one_lane_between_scans(resolution):
-    settings = block(**tomllib.loads(manual_text("balance") + resolution)["blocks"]["balance"])
+    settings = block(**tomllib.loads(MANUAL["balance"] + resolution)["blocks"]["balance"])
     bench = Bench({"f": settings}, ["E", "EC"], lanes=5)
     placed, arena = bench.circuit.blocks["f"], bench.engine.arena
     bench.run(E=5)

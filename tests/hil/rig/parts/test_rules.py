@@ -18,25 +18,17 @@ def story(folder, rules, *changes):
     """Each change is made 2 s after the last, and looked at 1 s later, through `after`."""
     steps = "".join(step(2 * n + 2, set=change) for n, change in enumerate(changes))
     run = played(folder, f"{2 * len(changes) + 2} s", GIVEN + rules, steps)
-    assert all(verdict.passed for verdict in run.simulation.verdicts())
+    assert run.failures == []
     run.after = lambda name: list(run[name][3::2])
     return run
-
-
-def alarms(run):
-    return run.simulation.panel.annunciator.texts()
-
-
-def told(run, kind="rule"):
-    return [text for _, its, text in run.simulation.events if its == kind]
 
 
 def test_a_chain_fires_in_one_scan_and_is_withdrawn_with_its_support(tmp_path):
     run = story(tmp_path, rule("c", "b") + rule("b", "a or y") + rule("a", "x > 1"), "x = 2", "y = 1", "x = 0", "y = 0")
     assert list(run["c"][1:3]) == [0, 1]
     assert run.after("c") == [1, 1, 1, 0]
-    assert "a fires, since x > 1 (x = 2)" in told(run)
-    assert "a lets go, since no longer x > 1 (x = 0)" in told(run)
+    assert "a fires, since x > 1 (x = 2)" in run.told("rule")
+    assert "a lets go, since no longer x > 1 (x = 0)" in run.told("rule")
 
 
 def test_facts_that_support_each_other_fall_together(tmp_path):
@@ -72,7 +64,7 @@ def test_evidence_adds_up_and_certainty_is_carried_along_a_chain(tmp_path):
 def test_priority_decides_between_a_fact_and_its_denial_and_a_tie_is_an_alarm(tmp_path):
     rules = rule("a", "x") + rule("no", "y", 'deny = "a"') + rule("yes", "z", 'conclude = "a", priority = 1')
     assert story(tmp_path, rules, "x = 1", "y = 1", "z = 1").after("a") == [1, 0, 1]
-    assert "rules a and no contradict each other about a" in alarms(story(tmp_path, rules, "x = 1, y = 1"))[0]
+    assert "rules a and no contradict each other about a" in story(tmp_path, rules, "x = 1, y = 1").alarms[0]
 
 
 def test_a_setpoint_goes_to_the_highest_priority_and_back_when_the_rules_let_go(tmp_path):
@@ -85,7 +77,7 @@ def test_a_setpoint_goes_to_the_highest_priority_and_back_when_the_rules_let_go(
 def test_an_operators_setpoint_wins_and_stays_until_the_rule_fires_anew(tmp_path, value):
     run = story(tmp_path, rule("r", "x", "set.goal = 50"), "x = 1", f"goal = {value}", "x = 0", "x = 1", "x = 0")
     assert run.after("goal") == [50, value, value, 50, value]
-    assert sum("was changed while a rule held it" in text for text in told(run)) == 1
+    assert sum("was changed while a rule held it" in text for text in run.told("rule")) == 1
 
 
 def test_with_keep_each_firing_counts_once_and_stays(tmp_path):
@@ -97,7 +89,7 @@ def test_a_bad_condition_makes_the_fact_bad_and_leaves_the_setpoint_as_it_is(tmp
     run = story(tmp_path, rule("r", "sqrt(x) > 1", "set.goal = 50"), "x = 4", "x = -1", "x = 0", "x = -1")
     assert run.after("goal") == [50, 50, 10, 10]
     assert np.isnan(run.after("r")).tolist() == [False, True, False, True]
-    assert json.loads(json.dumps(run.simulation.panel.tiers.status()["rules"], allow_nan=False))["blind"] == ["r"]
+    assert json.loads(json.dumps(run.panel.tiers.status()["rules"], allow_nan=False))["blind"] == ["r"]
 
 
 def test_a_latch_outlives_a_bad_reading(tmp_path):
@@ -121,21 +113,21 @@ def test_an_interlock_on_a_fact_trips_on_the_bad_sensor_behind_it(tmp_path):
 def test_rules_that_clash_only_while_running_are_named_by_an_alarm(tmp_path):
     run = story(tmp_path, rule("a", "x", "set.goal = 1") + rule("b", "y", "set.goal = 2"), "y = 1", "x = 1")
     assert run.after("goal") == [2, 1]
-    assert alarms(run) == ["rules a and b contradict each other about goal. a comes first, so it wins"]
+    assert run.alarms == ["rules a and b contradict each other about goal. a comes first, so it wins"]
 
 
 def test_a_rule_that_undoes_itself_is_named_by_an_alarm_and_does_not_flood_the_record(tmp_path):
     rules = GIVEN + rule("cut", "goal > 5 and not x", "set.goal = 0")
     run = played(tmp_path, "10 min", rules)
-    assert [text.partition(".")[0] for text in alarms(run)] == ["rule cut does not settle"]
-    assert len(told(run)) < 15
-    assert alarms(played(tmp_path, "10 min", rules, step(100, set="x = 1"))) == []
+    assert [text.partition(".")[0] for text in run.alarms] == ["rule cut does not settle"]
+    assert len(run.told("rule")) < 15
+    assert played(tmp_path, "10 min", rules, step(100, set="x = 1")).alarms == []
 
 
 def test_a_rule_raises_an_alarm_while_it_holds(tmp_path):
     rules = rule("r", "x > 1", 'alarm = "Too much"')
-    assert alarms(story(tmp_path, rules, "x = 2")) == ["r: Too much (x = 2)"]
-    assert alarms(story(tmp_path, rules, "x = 2", "x = 0")) == []
+    assert story(tmp_path, rules, "x = 2").alarms == ["r: Too much (x = 2)"]
+    assert story(tmp_path, rules, "x = 2", "x = 0").alarms == []
 
 
 FLAG = "setpoints.x.value = 0\n"
@@ -233,14 +225,7 @@ def test_5000_rules_chain_in_one_scan(tmp_path):
     run = story(tmp_path, rules, "x = 1, z = 555", "y = 2")
     assert list(run["r3999"][1:5]) == [0, 1, 1, 0]
     assert run.after("goal") == [55.5, 10]
-    assert len(told(run)) == 2 * 4001 - 1
-
-
-@pytest.mark.parametrize("name", ["scenario", "direct-door", "indirect-hunting"])
-def test_the_examples_meet_their_expectations(name):
-    verdicts = Simulated(EXAMPLES / "expert" / f"{name}.toml").simulation.verdicts()
-    assert verdicts
-    assert [verdict for verdict in verdicts if not verdict.passed] == []
+    assert len(run.told("rule")) == 2 * 4001 - 1
 
 
 def test_rules_can_rest_on_the_states_of_a_map(tmp_path):
@@ -250,16 +235,13 @@ def test_rules_can_rest_on_the_states_of_a_map(tmp_path):
     steps = step(300, plant="demand = 1.4") + step(900, set="target = 70")
     run = Simulated(scenario_file(tmp_path, "30 min", steps))
     assert run["loaded"].any() and (run["loaded"] == run["state.heavy"]).all()
-    assert any(text.startswith("odd: Never seen") for text in told(run, "alarm"))
+    assert any(text.startswith("odd: Never seen") for text in run.told("alarm"))
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("name", ["expert/scenario", "expert/indirect-hunting", "shared-limit/scenario"])
 def test_over_the_wire_the_tiers_do_to_the_bit_what_they_do_in_simulation(tmp_path, name):
-    scenario = EXAMPLES / f"{name}.toml"
-    wired, simulated = Played(scenario, folder=tmp_path), Simulated(scenario)
-    for signal, values in simulated.signals.items():
-        np.testing.assert_array_equal(wired[signal], values, signal)
+    Played(EXAMPLES / f"{name}.toml", folder=tmp_path).assert_as_simulated()
 
 
 @pytest.mark.long
@@ -276,7 +258,7 @@ def test_the_manuals_rules_run_on_the_oven(tmp_path, text):
     zones = setpoints(top_temp=1000, floor_temp=1000) * ("zones" in text)
     run = simulate(tmp_path, "20 s", zones + text)
     assert not run.trips and run["heat"][-1] > 0
-    assert len(alarms(run)) == bool(zones)
+    assert len(run.alarms) == bool(zones)
 
 
 def test_those_who_read_a_wrong_rules_fact_are_not_blamed(tmp_path):

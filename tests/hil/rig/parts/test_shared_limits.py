@@ -4,8 +4,7 @@ from scipy.optimize import minimize
 
 from hil.errors import Mistake
 from hil.rig.rig import Rig
-from tests.support.command import EXAMPLES
-from tests.support.rigs import Simulated, scenario_file, step
+from tests.support.rigs import step
 from tests.support.zones import lag, output, played, rig_file, setpoints
 
 
@@ -120,41 +119,6 @@ def test_a_wrong_limit_is_named(tmp_path, keys, message):
         Rig.load(rig_file(tmp_path, f"shared_limits.gas = {{ {keys} }}"))
 
 
-@pytest.mark.parametrize("name", ["scenario", "coupled-step", "burner-swing"])
-def test_the_examples_meet_their_expectations(name):
-    verdicts = Simulated(EXAMPLES / "shared-limit" / f"{name}.toml").simulation.verdicts()
-    assert verdicts
-    assert [verdict for verdict in verdicts if not verdict.passed] == []
-
-
-def coupled(folder, changes=""):
-    (folder / "rig.toml").write_text(f'extends = "{EXAMPLES}/shared-limit/coupled.toml"\n{changes}')
-    return folder / "rig.toml"
-
-
-@pytest.mark.parametrize("target", [120, 300])
-def test_prediction_spares_a_neighbour_even_when_a_zone_saturates(tmp_path, target):
-    upsets = []
-    for changes in ("", 'outputs."{zone}_heat".source = "{zone}_loop"'):
-        coupled(tmp_path, "setpoints.bottom_target.value = 140\n" + changes)
-        run = Simulated(scenario_file(tmp_path, "40 min", step(1500, set=f"top_target = {target}")))
-        upsets.append(np.abs(run["bottom_temp"][1500:] - 140).max())
-    assert upsets[0] < upsets[1] / 20
-
-
-@pytest.mark.parametrize(
-    ("changes", "message"),
-    [
-        ("gain = 0.4", "might never settle"),
-        ("neighbours.side.gain = 1", "'side' is not one of the other zones"),
-        ("gain = 0", "cannot be zero"),
-    ],
-)
-def test_a_wrong_prediction_is_named(tmp_path, changes, message):
-    with pytest.raises(Mistake, match=message):
-        Rig.load(coupled(tmp_path, f"[predictions.ahead.zones.top]\n{changes}"))
-
-
 def test_a_share_that_reaches_no_output_is_warned_of(tmp_path):
     rig = Rig.load(rig_file(tmp_path, three_loops().replace('source = "gas.z1"', 'source = "loop1"')))
     assert rig.warnings == ["gas: no output takes gas.z1, so that zone is not held to the limit"]
@@ -166,7 +130,7 @@ def two_zones(more=""):
 
 
 def alarms(run):
-    return [entry.alarm.text for entry in run.simulation.panel.annunciator.entries.values()]
+    return [entry.alarm.text for entry in run.panel.annunciator.entries.values()]
 
 
 def test_the_others_make_room_in_the_very_scan_that_an_output_is_raised_by_hand(tmp_path):
@@ -183,7 +147,7 @@ def test_a_limit_that_is_broken_by_hand_raises_an_alarm_until_it_is_kept_again(t
     assert alarms(run) == ["gas: the zones draw more than their limit (gas.excess = 10), with a in manual"]
     run = played(tmp_path, "40 s", two_zones(), steps + step(30, mode='loop = "a", mode = "auto"'))
     assert (run["a"] + run["b"])[31:].max() <= 70
-    assert run.simulation.panel.annunciator.texts() == []
+    assert run.alarms == []
 
 
 def test_a_valve_that_is_too_slow_for_a_falling_limit_raises_the_alarm(tmp_path):

@@ -1,8 +1,8 @@
+"""The systemd unit, the Ansible role, the CI example and the container's files."""
+
 import os
 import re
 import shutil
-import signal
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.support.command import EXAMPLES, PATIENCE, Running, hil
+from tests.support.command import EXAMPLES, Running, hil
 from tests.support.manual import shown
 from tests.support.outside import ROOT, needs
 from tests.support.rigs import oven
@@ -29,26 +29,6 @@ def test_systemd_finds_nothing_wrong_with_the_unit(tmp_path):
     assert verify(unit) == (0, [])
     unit.write_text(text.replace("WatchdogSec", "WatchdogSecs"))
     assert verify(unit)[1]
-
-
-@pytest.mark.long
-@pytest.mark.parametrize("abstract", [False, True])
-def test_it_tells_systemd_that_it_is_ready_alive_and_stopping(tmp_path, monkeypatch, abstract):
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
-        systemd.bind("\0" * abstract + str(tmp_path / "notify"))
-        systemd.settimeout(PATIENCE)
-        monkeypatch.setenv("NOTIFY_SOCKET", "@" * abstract + str(tmp_path / "notify"))
-        monkeypatch.setenv("WATCHDOG_USEC", "400000")
-        with Running(oven(tmp_path), tmp_path / "data", "--emulate") as run:
-            messages = iter(lambda: systemd.recv(4096).decode().splitlines(), None)
-            assert next(messages) == ["READY=1", "WATCHDOG=1", "STATUS=monitoring"]
-            assert run.status()["scans"]
-            assert next(messages) == next(messages) == ["WATCHDOG=1", "STATUS=monitoring"]
-            run.command("arm")
-            assert ["WATCHDOG=1", "STATUS=armed"] in messages
-            run.signal("supervisor", signal.SIGTERM)
-            assert ["STOPPING=1"] in messages
-            run.result(0)
 
 
 @pytest.mark.long
