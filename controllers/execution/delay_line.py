@@ -16,10 +16,10 @@ def split_delay(delay: float, period: float) -> tuple[int, float]:
     return samples, fraction if fraction > 1e-9 else 0.0
 
 
-def delay_line(delay: float, period: float, start: float = 0.0) -> Memory:
+def delay_line(delay: float, period: float) -> Memory:
     """The fields `line`, `head`, `samples` and `fraction`."""
     samples, fraction = split_delay(delay, period)
-    line = State(np.full(samples + 2, start))
+    line = State(np.zeros(samples + 2))
     return {"line": line, "head": State(), "samples": Fixed(samples), "fraction": Fixed(fraction)}
 
 
