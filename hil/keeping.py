@@ -29,7 +29,7 @@ class Keeping:
         learned = {name: (likeness, self._lane.take(slots)) for name, (likeness, slots) in self._learners.items()}
         return {
             "setpoints": {
-                name: {"declared": self._rig.setpoints[name][0].value, "value": value, "lent": name in panel.lent}
+                name: {"declared": self._rig.setpoints[name][0].value, "value": value}
                 for name, value in panel.commanded.items()
             },
             "learned": {
@@ -72,8 +72,6 @@ class Keeping:
                 declared = self._rig.setpoints[name][0].value
                 stands = declared == entry["declared"] and not self._rig.refusal(name, entry["value"])
                 self._panel.commanded[name] = entry["value"] if stands else declared
-                if entry["lent"]:
-                    self._panel.put(self._rig.setpoints[name][1]["value"], self._panel.commanded[name])
         self._restore_desks(kept, None)
 
     def _restore_desks(self, kept: Kept, outage: float | None) -> None:

@@ -56,8 +56,6 @@ class Panel:
         self.commanded: dict[str, float] = {}
         """The setpoints that an operator has changed, with their last values."""
         self.on_put: Callable[[int, float], None] = lambda slot, value: None
-        self.lent: set[str] = set()
-        """The setpoints that are held at another value for now, and will go back to the commanded one."""
         self.who = ""
         """Whose command is being obeyed. Empty between commands."""
         self.event: Callable[[str, str], None] = lambda kind, text: None

@@ -38,7 +38,7 @@ class Carry:
         self._holds = Holds(old, new)
         self.slots: dict[int, int] = {}
         """The new slot of each old one that means the same."""
-        carried, settled, known = [], [], named_fields(old)
+        carried, known = [], named_fields(old)
         for key, field in named_fields(new).items():
             block = key[1] if key[0] == "block" else None
             # Two `held` of the same text have the same state, so one that is added takes nothing from the other.
@@ -49,8 +49,7 @@ class Carry:
             self.slots.update(pairs * (key in known))
             if self._is_carried(key, match, field):
                 carried += pairs
-                settled += pairs * (block not in primed)
-        self._carried, self._settled = (np.array(pairs, np.intp).T for pairs in (carried, settled))
+        self._carried = np.array(carried, np.intp).T
         limiters = [new.rig.limiters[name] for name in outputs]
         self._manual, self._engaged = ([placed[name] for placed in limiters] for name in ("manual", "engaged"))
         self._primes = bool(changed or outputs)
@@ -78,7 +77,6 @@ class Carry:
             # At this tick every slow block is due.
             new[TICK] = int(max(old[TICK], 0)) // self._cycle * self._cycle - 1
             scan.run()
-        new[self._settled[1]] = old[self._settled[0]]
         clean[self._own] = new[self._own]
         clean[self._engaged] = False
         new[:] = clean

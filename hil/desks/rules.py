@@ -105,15 +105,11 @@ class RuleDesk(Desk):
         for name, (since, readings) in kept["firings"].items():
             if rule := self._part.by_name.get(name):
                 self.firings[rule], self._told[self._part.numbers[rule]] = (since, readings), 1
-        for target in self._held():
-            target.hold_again(self.panel.get, self.panel.put)
 
     def _remember_setpoints(self) -> None:
-        """What a rule only holds must not be what a restart, or a live change that drops the rule, goes on from."""
-        self.panel.lent.clear()
+        """What a rule only holds must not be what a restart goes on from."""
         for target in self._held():
             if target.name in self.rig.setpoints:
-                self.panel.lent.add(target.name)
                 keep = target.wishes[int(self._lane[target.hold["winner"]]) - 1].keep
                 self.panel.commanded[target.name] = self.panel.get(target.hold["given" if keep else "before"])
 

@@ -1,7 +1,6 @@
 """What rules can act on: a setpoint, a block's gain, the source of an output, and the mode of a loop."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
@@ -43,12 +42,6 @@ class Target:
     @property
     def title(self) -> str:
         return {"set": "", "use": "the source of ", "mode": "the mode of "}[self.key] + self.name
-
-    def hold_again(self, get: Callable[[int], float], put: Callable[[int, float], None]) -> None:
-        """After a live change, which has given it the value that it would have without rules."""
-        if get(self.hold["winner"]) and (plain := get(self.slot)) != (given := get(self.hold["given"])):
-            put(self.hold["before"], plain)
-            put(self.slot, given)
 
     def number_of(self, choice: object) -> float:
         if choice not in self.choices:
