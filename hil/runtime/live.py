@@ -244,8 +244,8 @@ class Live(Listener):
             self._alarms.update(now)
         if self.panel.annunciator.version != self._alarms_seen:
             self._tell_alarms()
-        # A full collection stalls for tens of milliseconds, unless all that start-up made is frozen.
-        if gc.get_count()[0] > YOUNG_GARBAGE:
+        # The scan process has switched the collector off, and frozen all that start-up made, so this is brief.
+        if gc.get_count()[0] > YOUNG_GARBAGE and not gc.isenabled():
             gc.collect(0 if self.swapping.is_preparing else 2)
         self.journal.after_scan()
         self.swapping.after_scan()
