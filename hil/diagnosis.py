@@ -16,13 +16,14 @@ from hil.flags import Flags
 from hil.rig.assembly import Assembly, Group, Watch
 from hil.rig.station import InputTag
 from hil.rig.vouching import UNVOUCHED, why_unvouched
+from hil.text import with_unit
 
 NOT_READ = "not read yet"
 MOST_NAMED = 5
 
 
 def value_text(name: str, value: float, unit: str) -> str:
-    return f"{name} is bad" if math.isnan(value) else f"{name} = {value:g} {unit}".strip()
+    return f"{name} is bad" if math.isnan(value) else f"{name} = {with_unit(value, unit)}"
 
 
 def why_bad(tag: InputTag, quality: float, raw: float, fault: str | None) -> str:
@@ -34,7 +35,7 @@ def why_bad(tag: InputTag, quality: float, raw: float, fault: str | None) -> str
         return f"invalid code {raw:.10g}{word}"
     if quality == reading.OUT_OF_RANGE and tag.keys.range:
         value, (low, high) = to_value(raw, tag.keys.scale, tag.keys.offset), tag.keys.range
-        return f"{f'{value:g} {tag.keys.unit}'.strip()} is out of range [{low:g}, {high:g}]"
+        return f"{with_unit(value, tag.keys.unit)} is out of range [{low:g}, {high:g}]"
     return fault or "not a finite number"
 
 

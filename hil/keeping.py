@@ -11,6 +11,7 @@ import numpy as np
 from controllers.execution.program import Field, Placed, Role
 from hil.changes.layout import wiring_of
 from hil.panel import Panel
+from hil.text import with_unit
 
 Kept = dict[str, dict[str, Any]]
 
@@ -56,7 +57,7 @@ class Keeping:
                 panel.commanded[name] = keys.value
                 note(f"{name} starts at {keys.value:g}, and not at its last {value:g}, since its table has changed")
             elif value != keys.value:
-                note(f"{name} starts at its last commanded value, {value:g} {keys.unit}".strip())
+                note(f"{name} starts at its last commanded value, {with_unit(value, keys.unit)}")
             panel.put(placed["value"], panel.commanded[name])
         for name, (likeness, slots) in self._learners.items():
             if (entry := kept["learned"].get(name)) and entry["likeness"] == likeness:

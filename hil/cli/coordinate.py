@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from hil.cli.options import Data, Json, aligned, answer
+from hil.text import with_unit
 
 AlarmName = Annotated[str, typer.Argument(metavar="ALARM", help="Its name, as hil alarms shows it.")]
 
@@ -32,7 +33,8 @@ def mode(
         return answer(as_json, {"loops": status["tiers"].get("loops") or {}}, lines)
     found = Client(data).command("mode", loop=loop, mode=to and to.lower(), output=output, setpoint=setpoint)
     was = "" if found["before"] == found["mode"] else f" was in {found['before']}, and"
-    held = "".join(f", with its {key} at {found[key]:g}" for key in ("output", "setpoint") if found[key] is not None)
+    given = {key: with_unit(found[key], unit) for key, unit in found["units"].items() if found[key] is not None}
+    held = "".join(f", with its {key} at {value}" for key, value in given.items())
     return answer(as_json, found, [f"{loop}{was} is in {found['mode']}{held}."])
 
 

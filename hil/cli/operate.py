@@ -6,6 +6,7 @@ import typer
 
 from hil.cli.options import Data, Json, answer
 from hil.errors import Mistake
+from hil.text import with_unit
 
 Group = Annotated[str | None, typer.Option(metavar="NAME", help="Only this group. By default, all.")]
 
@@ -56,7 +57,8 @@ def set_value(
     except ValueError:
         raise Mistake(f"{value!r} is not a number. Write it with no unit, and with a point for decimals.") from None
     found = Client(data).command("set", name=name, value=number)
-    answer(as_json, found, [f"{name} was {found['before']:g}, and is now {found['value']:g}."])
+    before, now = (with_unit(found[key], found["unit"]) for key in ("before", "value"))
+    answer(as_json, found, [f"{name} was {before}, and is now {now}."])
 
 
 def register(app: typer.Typer) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 from controllers.execution.durations import spell_duration
 from hil.changes.versions import version_line
 from hil.cli.options import aligned
+from hil.text import with_unit
 
 _PROGRESS = ("left", "soak_left", "holdback")
 
@@ -14,7 +15,7 @@ def headline(status: dict[str, Any]) -> str:
 
 
 def reading(signal: dict[str, Any]) -> str:
-    return "bad" if signal["value"] is None else f"{signal['value']:.6g} {signal['unit']}".strip()
+    return "bad" if signal["value"] is None else with_unit(signal["value"], signal["unit"])
 
 
 def loop_rows(status: dict[str, Any]) -> list[tuple[str, str]]:
@@ -52,7 +53,7 @@ def program_rows(status: dict[str, Any], idle_too: bool = False) -> list[tuple[s
         words = [program["reason"] or (f"{count} segments. {program['description']}" if state == "idle" else "")]
         if program["phase"]:
             left, soak_left, holdback = (status["signals"][f"{name}.{key}"]["value"] for key in _PROGRESS)
-            level = f"{program['segments'][program['segment'] - 1]['to']:g} {program['unit']}".strip()
+            level = with_unit(program["segments"][program["segment"] - 1]["to"], program["unit"])
             soak = f"soak at {level} for another {spell_duration(soak_left or 0.0)}"
             phase = soak if program["phase"] == "soak" else f"ramp to {level}"
             words += [

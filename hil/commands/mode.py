@@ -11,6 +11,7 @@ from hil.errors import Failure
 from hil.rig.faceplate import Gauge, faceplate_of
 from hil.rig.parts.loops import Loop, LoopMode, Loops
 from hil.rig.sections import Number
+from hil.text import with_unit
 
 if TYPE_CHECKING:
     from hil.panel import Panel
@@ -78,7 +79,8 @@ class Mode(Command):
             _give(panel, loop.local.value, self.setpoint, f"setpoint of {loop.name}", plate.setpoint)
         if desk := panel.tiers.desks.get("loops"):
             panel.tiers.touch(desk)
-        return {"loop": loop.name, "before": before, "mode": mode} | _held_by_hand(panel, loop)
+        units = {"output": plate.output.unit, "setpoint": plate.setpoint.unit if plate.setpoint else ""}
+        return {"loop": loop.name, "before": before, "mode": mode, "units": units} | _held_by_hand(panel, loop)
 
     def _check(self, panel: "Panel", loop: Loop, before: LoopMode, mode: LoopMode) -> None:
         groups = {panel.rig.outputs[name].keys.group for name in loop.outputs()}
@@ -118,7 +120,7 @@ def _outside(value: float, gauge: Gauge, what: str) -> Iterator[str]:
 
 
 def _give(panel: "Panel", slot: int, value: float, what: str, gauge: Gauge) -> None:
-    panel.event("set", f"{what}: {panel.get(slot):g} -> {value:g} {gauge.unit}".strip())
+    panel.event("set", f"{what}: {panel.get(slot):g} -> {with_unit(value, gauge.unit)}")
     panel.put(slot, value)
 
 

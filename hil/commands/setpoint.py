@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, ClassVar
 from pydantic import Field
 
 from hil.command import Answer, Command
+from hil.text import with_unit
 
 if TYPE_CHECKING:
     from hil.panel import Panel
@@ -26,5 +27,5 @@ class Set(Command):
 
     def obey(self, panel: "Panel") -> Answer:
         before, unit = panel.set(self.name, self.value), panel.rig.setpoints[self.name][0].unit
-        panel.event("set", f"{self.name}: {before:g} -> {self.value:g} {unit}".strip())
-        return {"name": self.name, "before": before, "value": self.value}
+        panel.event("set", f"{self.name}: {before:g} -> {with_unit(self.value, unit)}")
+        return {"name": self.name, "before": before, "value": self.value, "unit": unit}

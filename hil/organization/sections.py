@@ -14,6 +14,7 @@ from controllers.execution.block import Input, Period, Section, TimeInput
 from controllers.execution.durations import parse_duration, spell_duration
 from controllers.execution.expressions.syntax import Expression, parse
 from hil.rig.sections import Formula, Name
+from hil.text import with_unit
 
 
 def _claims(given: object) -> list[str]:
@@ -175,7 +176,7 @@ class Parameter(Section):
         return value
 
     def spelled(self, value: float) -> str:
-        return spell_duration(value) if self.is_duration else f"{value:g} {self.unit}".strip()
+        return spell_duration(value) if self.is_duration else with_unit(value, self.unit)
 
     def _number(self, given: Any) -> float:
         if self.is_duration:

@@ -146,7 +146,8 @@ def test_with_tls_reading_needs_a_token_too(tmp_path, monkeypatch):
 
 
 def test_a_setpoint_changes_within_its_range_and_the_change_is_logged(run):
-    assert hil_json("set", "target", "-20", "--data", run.data) == {"name": "target", "before": 200, "value": -20}
+    answer = hil_json("set", "target", "-20", "--data", run.data)
+    assert answer == {"name": "target", "before": 200, "value": -20, "unit": "°C"}
     for name, value, cause in (
         ("target", 1201, "outside the range"),
         ("target", "nan", "finite"),

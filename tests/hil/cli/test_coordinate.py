@@ -44,8 +44,8 @@ def test_an_operators_shift_survives_live_changes_and_replays_bit_for_bit(tmp_pa
         assert "say which program" in operate("program", "start", status=2)
         assert "bisque started" in operate("program", "start", "bisque")
         assert "driven by the program bisque" in operate("set", "target", "50", status=1)
-        assert "is in manual, with its output at 12" in operate("mode", "heat", "manual", "--output", "12")
-        run.command("set", name="door", value=1)
+        assert "is in manual, with its output at 12 %." in operate("mode", "heat", "manual", "--output", "12")
+        assert operate("set", "door", "1") == "door was 0, and is now 1.\n"
         run.until(lambda status: "ajar: door (door = 1)" in status["alarms"], "the alarm")
         assert operate("ack", "ajar") == "Acknowledged: ajar.\n"
         operate("shelve", "flat_out", "--for", "2 h", "--reason", "new elements")
