@@ -144,11 +144,11 @@ def main() -> None:
     # A service manager signals every process at once, and the scan needs its PLC to the end.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
-    kernels.announce = lambda name: end.sendall(pipe.line(compiled=name))
+    kernels.announce = lambda name: pipe.tell(end, compiled=name)
     try:
         uvloop.run(_serve(Emulator(Rig(Source.unpacked(orders["rig"]))), end.dup()))
     except kernels.CompileError as error:
-        end.sendall(pipe.line(mistake=str(error)))
+        pipe.tell(end, mistake=str(error))
 
 
 if __name__ == "__main__":

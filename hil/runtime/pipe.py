@@ -74,3 +74,11 @@ def inherit() -> tuple[Message, socket.socket]:
     """In a child: its orders, and its end of the pipe."""
     file, end = map(int, sys.argv[1:3])
     return json.loads(os.pread(file, os.fstat(file).st_size, 0)), socket.socket(fileno=end)
+
+
+def tell(end: socket.socket, **message: Any) -> None:
+    """In a child, outside any event loop. If its parent has died, nobody needs its work, and it ends."""
+    try:
+        end.sendall(line(**message))
+    except ConnectionError:
+        os._exit(1)

@@ -17,7 +17,7 @@ if __name__ == "__main__":
     packed, end = pipe.inherit()
     try:
         Edition(Assembly(Rig(Source.unpacked(packed)))).scan.run()
-        end.sendall(pipe.line(errors=[]))
+        pipe.tell(end, errors=[])
     except (Stop, CompileError) as error:
-        end.sendall(pipe.line(errors=str(error).splitlines()))
+        pipe.tell(end, errors=str(error).splitlines())
     os._exit(0)

@@ -108,11 +108,11 @@ def _die(_: object, context: dict[str, Any]) -> None:
 
 def main() -> None:
     orders, end = pipe.inherit()
-    kernels.announce = lambda name: end.sendall(pipe.line(compiled=name))
+    kernels.announce = lambda name: pipe.tell(end, compiled=name)
     try:
         process = ScanProcess(orders)
     except kernels.CompileError as error:
-        end.sendall(pipe.line(mistake=str(error)))
+        pipe.tell(end, mistake=str(error))
         return
     if kernels.compiled and not process.lock_step and _COMPILED not in sys.argv:
         # The compiler leaves a hundred megabytes behind, which a fresh start from the cache does without.
