@@ -24,7 +24,7 @@ bench: .venv/has-bench
 
 SEED ?= 1
 FAULTS ?= 10000
-PROCESS_FAULTS ?= 108
+PROCESS_FAULTS ?= 120
 chaos: .venv/has-dev
 	$(BIN)/python -m tests.chaos --seed $(SEED) --faults $(FAULTS) --process-faults $(PROCESS_FAULTS)
 

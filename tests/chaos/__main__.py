@@ -77,7 +77,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", default="1")
     parser.add_argument("--faults", type=int, default=10_000, help="In lock-step.")
-    parser.add_argument("--process-faults", type=int, default=108, help="In real processes and real time.")
+    parser.add_argument("--process-faults", type=int, default=120, help="In real processes and real time.")
     parser.add_argument("--episode", action="append", help="Only this one, such as 1/lock-step/7.")
     parser.add_argument("--jobs", type=int, default=2)
     arguments = parser.parse_args()
