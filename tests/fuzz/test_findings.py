@@ -57,6 +57,16 @@ def test_any_name_in_a_fis_file_converts_to_one_that_can_be_read(name):
     assert list(read_system(write_toml(system, []), "again.toml").inputs) == list(system.inputs)
 
 
+def test_an_input_that_only_a_formula_reads_survives_conversion():
+    lines = [
+        *("InputVariable: load", "InputVariable: temp", "range: 0 9", "term: hot Ramp 0 9"),
+        *("OutputVariable: valve", "defuzzifier: WeightedAverage", "term: more Linear 2 0 1"),
+        *("RuleBlock:", "rule: if temp is hot then valve is more"),
+    ]
+    system = read_system("\n".join(lines), "system.fll")
+    assert read_system(write_toml(system, []), "again.toml").inputs == system.inputs
+
+
 def test_a_time_that_no_clock_shows_is_refused_with_its_line(tmp_path):
     (tmp_path / "log.csv").write_text("time,temp\n0,20\n-1e308,21\n2,22\n")
     with pytest.raises(Mistake, match=r"line 3.*-1e\+308 is too large for a time"):

@@ -51,6 +51,8 @@ def _variable(variable: Variable) -> Iterator[str]:
     if variable.division:
         yield from (f"sets = {_value(tuple(variable.sets))}", f"division = {_value(variable.division)}")
         return
+    if not variable.sets:
+        yield "sets = {}"
     for name, fuzzy_set in variable.sets.items():
         yield f"sets.{_key(name)} = {_set(fuzzy_set, variable)}"
 

@@ -126,7 +126,8 @@ def _add_variable(
 ) -> None:
     if not name.isidentifier() or name.lower() in KEYWORDS or name in system.inputs:
         raise ValueError("a name must be one word of its own, and none that rules are built from.")
-    if not section.sets:
+    # An input that only formulas read has `sets = {}`.
+    if "sets" not in section.model_fields_set:
         raise ValueError('it has no sets. Write them, as in sets = ["low", "ok", "high"].')
     is_output = isinstance(section, OutputSection)
     variable = Variable(name=name, range=section.range, step=section.step)
