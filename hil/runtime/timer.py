@@ -9,13 +9,13 @@ from collections.abc import Callable
 CLOCK = time.CLOCK_BOOTTIME
 """It goes on while the machine sleeps, so a suspend shows as the gap that it is."""
 _ABSOLUTE = 1
+_Setting = ctypes.c_long * 4
 
 
 class Timer:
     def __init__(self, callback: Callable[[int], None]) -> None:
         """`callback` gets how many times it has expired since the last call."""
         self._callback, self._libc = callback, ctypes.CDLL(None, use_errno=True)
-        self._setting = (ctypes.c_long * 4)()
         self._descriptor = self._libc.timerfd_create(CLOCK, os.O_NONBLOCK | os.O_CLOEXEC)
         if self._descriptor < 0:
             raise OSError(ctypes.get_errno(), "cannot make the scan's timer")
@@ -23,8 +23,8 @@ class Timer:
 
     def set(self, first: float, interval: float = 0.0) -> None:
         """`first` is a time of CLOCK. With no interval it expires once."""
-        self._setting[:] = *divmod(round(interval * 1e9), 10**9), *divmod(round(first * 1e9), 10**9)
-        if self._libc.timerfd_settime(self._descriptor, _ABSOLUTE, self._setting, None):
+        setting = _Setting(*divmod(round(interval * 1e9), 10**9), *divmod(round(first * 1e9), 10**9))
+        if self._libc.timerfd_settime(self._descriptor, _ABSOLUTE, setting, None):
             raise OSError(ctypes.get_errno(), "cannot start the scan's timer")
 
     def close(self) -> None:
