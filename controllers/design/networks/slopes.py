@@ -14,8 +14,8 @@ from controllers.execution.networks.passes import backward, forward
 Table = NDArray[np.int64]
 TILE = 1024
 """The samples that go through a pass together. They stay in the processor's cache."""
-CURVATURE_SAMPLES = 3072
-"""The curvature only shapes a step, so this many samples do for it, or ten for each weight. The gradient takes all."""
+CURVATURE_SAMPLES = 8192
+"""The curvature only shapes a step, so this many samples do for it. With 3,072, models came out a tenth worse."""
 COARSE = 1e-4
 """While the error is above this, single precision does for the curvature too, at twice the speed."""
 
@@ -122,6 +122,6 @@ class Fit:
                 jacobian, _ = sweep.jacobian(weights, units, output, np.float32 if error > COARSE else np.float64)
                 curvature += jacobian @ jacobian.T
                 seen += jacobian.shape[1]
-            if columns.stop >= max(CURVATURE_SAMPLES, 10 * len(weights)):
+            if columns.stop >= max(CURVATURE_SAMPLES, 20 * len(weights)):
                 break
         return error, gradient, 2 * curvature / seen
