@@ -64,6 +64,8 @@ def test_a_task_is_planned_given_watched_and_cancelled_by_the_command(tmp_path):
         assert "outside its range" in hil("task", "bake", "heat=5", "--data", data, status=2).stderr
         assert "It waits until the rig is armed" in hil("task", "bake", "--data", data).stdout
         assert hil_json("task", "--cancel", "--data", data)["task"]["state"] == "cancelled"
+        # Or the oven would be heating for as long as the next command takes to start.
+        run.command("set", name="target", value=20)
         run.command("arm")
         text = hil("task", "bake", "heat=150", "soak=2 min", "--watch", "--data", data).stdout
         assert "soak       1 runs" in hil("task", "--data", data).stdout
