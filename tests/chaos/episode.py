@@ -145,6 +145,8 @@ class Episode:
             danger = witness.begin(name, timing.link_deadline, safe_within + more)
         if kind in ("disconnect", "silence", "dead", "reboot"):
             witness.line_is_cut()
+            if "stream" in self.link:
+                witness.count_from_now(OF_REPLIES)
         witness.hindrances += not fault.tag
         await asyncio.sleep((periods - 0.5) * timing.period)
         if danger:

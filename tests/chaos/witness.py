@@ -127,6 +127,12 @@ class Witness:
         """A scan's stamp may be lost, and its heat still arrive."""
         self._since_stamp -= 1
 
+    def count_from_now(self, kinds):
+        """Commands rightly go on for a timeout after a stream's frames are lost, and have fed the watchdog till now."""
+        for danger in self._dangers:
+            if danger.kind in kinds and (age := self._clock() - danger.since) < self._timing.timeout:
+                danger.safe_within += age
+
     def may_owe(self):
         self._quiet_from = math.inf
 
