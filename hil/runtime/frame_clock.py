@@ -11,16 +11,13 @@ from collections.abc import Callable
 from controllers.execution.durations import spell_duration
 from drivers.serial.streaming import StreamDriver
 from hil.runtime.link import Link
-from hil.runtime.lockstep import LockStepLoop, LockStepTicker
-from hil.runtime.ticker import SPIN, SPIN_BELOW, Ticker
-from hil.runtime.vigil import Vigil
+from hil.runtime.lockstep import LockStepTicker
+from hil.runtime.ticker import Ticker
 
 DRIFT = 0.02
 """How far the device's oscillator may differ from ours. A ceramic resonator is within 0.5 %."""
 SHORTEST_TIMER = 0.001
 TOO_FAST = 1.1
-VIGIL_FROM = 4 * SPIN
-"""At shorter periods the process hardly sleeps, and waking early gains nothing."""
 
 
 class FrameClock(Ticker):
@@ -40,14 +37,11 @@ class FrameClock(Ticker):
         self._made_up = 0
         """The ticks that the timer has counted since the last frame."""
         self._measured, self._haste = (math.inf, 0), ""
-        self._vigil: Vigil | None = None
 
     def run(self) -> None:
         if self._world:
             self._world.run()
             self.now = self._world.now
-        if VIGIL_FROM <= self.period < SPIN_BELOW and not isinstance(self._loop, LockStepLoop):
-            self._vigil = Vigil(SPIN, self.now, self._driver.poll)
         self._heard_at = self.now()
         self._counted_at = self._heard_at - self.period
         self._driver.on_frames = self._frames
@@ -59,9 +53,6 @@ class FrameClock(Ticker):
             self._timer.cancel()
             if self._world:
                 self._world.stop()
-            if self._vigil:
-                self._vigil.close()
-                self._vigil = None
 
     def haste(self) -> str:
         """Words for a device that streams faster than the rig's period, which makes every `dt` too long."""
@@ -93,8 +84,6 @@ class FrameClock(Ticker):
             lag = lag - drift if lag > drift else max(lag + drift, -self._most_credit) if lag < -drift else 0.0
         self._lag, self._heard_at = lag, now
         self._advance(count, now)
-        if self._vigil:
-            self._vigil.expect(now + self.period)
 
     def _look(self) -> None:
         # After a stall of our own, frames are waiting.

@@ -21,8 +21,8 @@ class Timer:
             raise OSError(ctypes.get_errno(), "cannot make the scan's timer")
         asyncio.get_running_loop().add_reader(self._descriptor, self._expired)
 
-    def set(self, first: float, interval: float = 0.0) -> None:
-        """`first` is a time of CLOCK. With no interval it expires once."""
+    def set(self, first: float, interval: float) -> None:
+        """`first` is a time of CLOCK."""
         setting = _Setting(*divmod(round(interval * 1e9), 10**9), *divmod(round(first * 1e9), 10**9))
         if self._libc.timerfd_settime(self._descriptor, _ABSOLUTE, setting, None):
             raise OSError(ctypes.get_errno(), "cannot start the scan's timer")
