@@ -3,10 +3,10 @@
 import asyncio
 import json
 
-from fastapi import Request
+from fastapi import Request, Response
 from pydantic import BaseModel, ConfigDict
 
-from hil.api.access import Routes, Who
+from hil.api.access import Json, Routes, Who
 from hil.api.door import Door
 from hil.api.tokens import ROLES
 from hil.command import Answer, Command, commands
@@ -41,9 +41,9 @@ def routes(door: Door) -> list[Routes]:
             asyncio.get_running_loop().call_later(BETWEEN_QUESTIONS, turn.release)
 
     def offer_state(verb: str, description: str) -> None:
-        async def enter(who: Who, target: Target = Target()) -> Answer:  # noqa: B008
+        async def enter(who: Who, target: Target = Target()) -> Response:  # noqa: B008
             await door.inside(door.supervisor.command(verb, target.model_dump(), who.name))
-            return door.status.full()
+            return Json(door.status.full())
 
         by_role["operator"].post(f"/{verb}", name=verb, description=description)(enter)
 
