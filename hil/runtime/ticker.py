@@ -25,9 +25,8 @@ class Ticker:
         self._timerfd: Timer | None = None
 
     def run(self) -> None:
-        self._timerfd = Timer(self._passed)
         self.start = self.now() + 0.002
-        self._timerfd.set(self.start - self._lead, self.period)
+        self._timerfd = Timer(self.start - self._lead, self.period, self._passed)
 
     def stop(self) -> None:
         if self._timerfd:

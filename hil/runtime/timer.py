@@ -13,19 +13,14 @@ _Setting = ctypes.c_long * 4
 
 
 class Timer:
-    def __init__(self, callback: Callable[[int], None]) -> None:
-        """`callback` gets how many times it has expired since the last call."""
-        self._callback, self._libc = callback, ctypes.CDLL(None, use_errno=True)
-        self._descriptor = self._libc.timerfd_create(CLOCK, os.O_NONBLOCK | os.O_CLOEXEC)
-        if self._descriptor < 0:
-            raise OSError(ctypes.get_errno(), "cannot make the scan's timer")
-        asyncio.get_running_loop().add_reader(self._descriptor, self._expired)
-
-    def set(self, first: float, interval: float) -> None:
-        """`first` is a time of CLOCK."""
+    def __init__(self, first: float, interval: float, callback: Callable[[int], None]) -> None:
+        """`first` is a time of CLOCK. `callback` gets how many times it has expired since the last call."""
+        self._callback, libc = callback, ctypes.CDLL(None, use_errno=True)
+        self._descriptor = libc.timerfd_create(CLOCK, os.O_NONBLOCK | os.O_CLOEXEC)
         setting = _Setting(*divmod(round(interval * 1e9), 10**9), *divmod(round(first * 1e9), 10**9))
-        if self._libc.timerfd_settime(self._descriptor, _ABSOLUTE, setting, None):
+        if self._descriptor < 0 or libc.timerfd_settime(self._descriptor, _ABSOLUTE, setting, None):
             raise OSError(ctypes.get_errno(), "cannot start the scan's timer")
+        asyncio.get_running_loop().add_reader(self._descriptor, self._expired)
 
     def close(self) -> None:
         asyncio.get_running_loop().remove_reader(self._descriptor)
